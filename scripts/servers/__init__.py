@@ -1,0 +1,1 @@
+"""Real Kafka, Redis, OpenSearch and Elasticsearch servers on loopback, for tests, demo and benchmarks."""

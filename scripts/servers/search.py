@@ -1,0 +1,107 @@
+"""A single node of OpenSearch or Elasticsearch, from the integration-test zip that each publishes."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import urllib.request
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from . import maven
+from .process import HOST, Server, reserve_port
+
+SETTINGS: dict[str, object] = {
+    "discovery.type": "single-node",
+    "network.host": HOST,
+    "cluster.routing.allocation.disk.threshold_enabled": False,
+    "cluster.max_shards_per_node": 5000,
+    # The serial collector lets the heap fill up, which this breaker would take for a shortage.
+    "indices.breaker.total.use_real_memory": False,
+}
+
+
+class SearchServer(Server):
+    """Neither product runs as root, so under root the user `nobody` must be able to reach `home`."""
+
+    product: ClassVar[str]
+    version: ClassVar[str]
+    env_prefix: ClassVar[str]
+    own_settings: ClassVar[dict[str, object]] = {}
+
+    def __init__(
+        self, home: Path, port: int | None = None, *, settings: Mapping[str, object] | None = None
+    ) -> None:
+        super().__init__(home, port)
+        self.url = f"http://{HOST}:{self.port}"
+        self.settings = dict(settings or {})
+
+    def install(self, folder: Path) -> None:
+        artifact = f"org.{self.product}.distribution.integ-test-zip:{self.product}:{self.version}"
+        maven.fetch_zip(folder, artifact)
+
+    def _configure(self, distribution: Path) -> None:
+        shutil.copytree(distribution / "config", self.home / "config", dirs_exist_ok=True)
+        for name in ("data", "logs", "tmp"):
+            (self.home / name).mkdir(exist_ok=True)
+        settings = {
+            **SETTINGS,
+            **self.own_settings,
+            "http.port": self.port,
+            "transport.port": reserve_port(),
+            "path.data": str(self.home / "data"),
+            "path.logs": str(self.home / "logs"),
+            **self.settings,
+        }
+        (self.home / f"config/{self.product}.yml").write_text(json.dumps(settings, indent=2))
+        sizing = ["-Xms2g", "-Xmx2g"] if self.detached else ["-Xms512m", "-Xmx512m", *maven.SHORT_LIVED_JVM]
+        options = [*maven.FRUGAL_JVM, *sizing, f"-Djava.io.tmpdir={self.home}/tmp"]
+        (self.home / "config/jvm.options").write_text("\n".join([*options, "18-:-Djava.security.manager=allow"]))
+
+    def launch(self) -> None:
+        distribution = maven.cached(f"{self.product}-{self.version}", self.install)
+        self._configure(distribution)
+        user = pwd.getpwnam("nobody").pw_uid if os.geteuid() == 0 else None
+        if user is not None:
+            folders = [self.home / name for name in ("config", "data", "logs", "tmp")]
+            subprocess.run(["chown", "-R", str(user), *folders], check=True)
+        env = {
+            f"{self.env_prefix}_JAVA_HOME": str(maven.java_home()),
+            f"{self.env_prefix}_PATH_CONF": str(self.home / "config"),
+            f"{self.env_prefix}_TMPDIR": str(self.home / "tmp"),
+        }
+        self.spawn([distribution / "bin" / self.product], env, user)
+
+    def answers(self) -> bool:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"{self.url}/_cluster/health?wait_for_status=yellow&timeout=5s", timeout=10):
+            return True
+
+
+class OpenSearch(SearchServer):
+    """With the ingest processors added, which the zip lacks."""
+
+    product = "opensearch"
+    version = "2.19.6"
+    env_prefix = "OPENSEARCH"
+
+    def install(self, folder: Path) -> None:
+        super().install(folder)
+        module = folder / "modules/ingest-common"
+        maven.fetch_jars(module, f"org.opensearch.plugin:ingest-common:{self.version}")
+        for jar in (folder / "lib").glob("*.jar"):
+            (module / jar.name).unlink(missing_ok=True)
+        (module / "plugin-descriptor.properties").write_text(
+            "name=ingest-common\ndescription=Ingest processors\njava.version=11\n"
+            "classname=org.opensearch.ingest.common.IngestCommonPlugin\n"
+            f"version={self.version}\nopensearch.version={self.version}\n"
+        )
+
+
+class Elasticsearch(SearchServer):
+    product = "elasticsearch"
+    version = "8.19.4"
+    env_prefix = "ES"
+    own_settings: ClassVar[dict[str, object]] = {"xpack.security.enabled": False}

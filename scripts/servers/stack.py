@@ -1,0 +1,109 @@
+"""The stack: one Kafka, one Redis and one search server per user, which outlive the command that starts them."""
+
+import argparse
+import fcntl
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import maven
+from .kafka import Kafka
+from .process import Server, ServerError, reserve_port
+from .redis import Redis
+from .search import Elasticsearch, OpenSearch, SearchServer
+
+# Not the servers' usual ports, which a machine's own may hold.
+PREFERRED_PORTS = {"kafka": 19092, "redis": 16379, "search": 19200}
+SEARCH_SERVERS: dict[str, type[SearchServer]] = {"opensearch": OpenSearch, "elasticsearch": Elasticsearch}
+
+
+def state_dir() -> Path:
+    return Path(os.environ.get("LOGONCE_STACK") or maven.cache_dir() / "stack").absolute()
+
+
+class Stack:
+    def __init__(self, ports: dict[str, int], product: str) -> None:
+        self.kafka = Kafka(state_dir() / "kafka", ports["kafka"])
+        self.redis = Redis(state_dir() / "redis", ports["redis"])
+        self.search = SEARCH_SERVERS[product](state_dir() / "search", ports["search"])
+        self.servers: list[Server] = [self.kafka, self.redis, self.search]
+        for server in self.servers:
+            server.detached = True
+
+    @classmethod
+    def create(cls, product: str) -> "Stack":
+        ports = {name: reserve_port(port) for name, port in PREFERRED_PORTS.items()}
+        stack = cls(ports, product)
+        stack.remove()
+        partial = state_dir() / "stack.partial"
+        partial.write_text(json.dumps({"ports": ports, "product": product}))
+        partial.rename(state_dir() / "stack.json")
+        return stack
+
+    @classmethod
+    def find(cls) -> "Stack | None":
+        """The stack that was last started, if any of its servers is still alive."""
+        path = state_dir() / "stack.json"
+        stack = cls(**json.loads(path.read_text())) if path.exists() else None
+        return stack if stack and any(server.pid for server in stack.servers) else None
+
+    @classmethod
+    def running(cls) -> "Stack":
+        stack = cls.find()
+        if not stack or not all(server.pid for server in stack.servers):
+            raise ServerError("the services are not running: start them with `scripts/stack up`")
+        return stack
+
+    def remove(self) -> None:
+        for server in self.servers:
+            server.kill()
+            shutil.rmtree(server.home, ignore_errors=True)
+
+    def env(self) -> str:
+        return f"KAFKA={self.kafka.address}\nREDIS={self.redis.url}\nELASTICSEARCH={self.search.url}"
+
+
+def up(product: str | None) -> None:
+    """Starts whichever servers are not running. If none is, they start with no data."""
+    subprocess.run([Path(__file__).parent.parent / "deps", "services"], check=True)
+    stack = Stack.find() or Stack.create(product or "opensearch")
+    if product and product != stack.search.product:
+        raise ServerError(f"the stack is running with {stack.search.product}: run `scripts/stack down` first")
+    if missing := [type(server).__name__ for server in stack.servers if not server.pid]:
+        print(f"Starting {', '.join(missing)} in {state_dir()}", file=sys.stderr)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Server.start, stack.servers))
+    print(stack.env())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description="Runs Kafka, Redis and a search server on loopback.",
+        epilog="LOGONCE_CACHE names the folder for downloads, and LOGONCE_STACK the one for the servers' data.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    start = commands.add_parser("up", help="install and start whatever is not running")
+    start.add_argument("search", nargs="?", choices=list(SEARCH_SERVERS), help="default: opensearch")
+    commands.add_parser("down", help="stop the servers and delete their data")
+    commands.add_parser("env", help="print the servers' addresses; fails unless all are running")
+    args = parser.parse_args()
+    os.umask(0o022)
+    try:
+        if args.command == "env":
+            print(Stack.running().env())
+            return 0
+        state_dir().mkdir(parents=True, exist_ok=True)
+        with (state_dir() / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if args.command == "up":
+                up(args.search)
+            elif stack := Stack.find():
+                stack.remove()
+    except (ServerError, OSError, subprocess.CalledProcessError) as error:
+        print(f"stack: {error}", file=sys.stderr)
+        return 1
+    return 0
