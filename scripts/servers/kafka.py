@@ -82,7 +82,10 @@ class Kafka(Server):
     def launch(self) -> None:
         jars = maven.cached(f"kafka-{VERSION}", _install)
         java = [str(maven.java_home() / "bin/java"), *maven.FRUGAL_JVM, "-cp", f"{jars}/*"]
-        java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true"]
+        java += [
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-Dorg.slf4j.simpleLogger.showDateTime=true",
+        ]
         self.home.mkdir(parents=True, exist_ok=True)
         config = self.home / "server.properties"
         config.write_text("".join(f"{key}={value}\n" for key, value in self._properties().items()))

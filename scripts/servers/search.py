@@ -58,7 +58,9 @@ class SearchServer(Server):
         (self.home / f"config/{self.product}.yml").write_text(json.dumps(settings, indent=2))
         sizing = ["-Xms2g", "-Xmx2g"] if self.detached else ["-Xms512m", "-Xmx512m", *maven.SHORT_LIVED_JVM]
         options = [*maven.FRUGAL_JVM, *sizing, f"-Djava.io.tmpdir={self.home}/tmp"]
-        (self.home / "config/jvm.options").write_text("\n".join([*options, "18-:-Djava.security.manager=allow"]))
+        (self.home / "config/jvm.options").write_text(
+            "\n".join([*options, "18-:-Djava.security.manager=allow"])
+        )
 
     def launch(self) -> None:
         distribution = maven.cached(f"{self.product}-{self.version}", self.install)

@@ -1,12 +1,15 @@
-"""The stack: one Kafka, one Redis and one search server per user, which outlive the command that starts them."""
+"""The stack: a Kafka, a Redis and a search server per user, which outlive the command that starts them."""
 
 import argparse
+import contextlib
 import fcntl
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -67,42 +70,72 @@ class Stack:
         return f"KAFKA={self.kafka.address}\nREDIS={self.redis.url}\nELASTICSEARCH={self.search.url}"
 
 
-def up(product: str | None) -> None:
+@contextlib.contextmanager
+def _locked() -> Iterator[None]:
+    state_dir().mkdir(parents=True, exist_ok=True)
+    with (state_dir() / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def up(product: str | None = None) -> Stack:
     """Starts whichever servers are not running. If none is, they start with no data."""
     subprocess.run([Path(__file__).parent.parent / "deps", "services"], check=True)
-    stack = Stack.find() or Stack.create(product or "opensearch")
-    if product and product != stack.search.product:
-        raise ServerError(f"the stack is running with {stack.search.product}: run `scripts/stack down` first")
-    if missing := [type(server).__name__ for server in stack.servers if not server.pid]:
-        print(f"Starting {', '.join(missing)} in {state_dir()}", file=sys.stderr)
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(Server.start, stack.servers))
-    print(stack.env())
+    with _locked():
+        stack = Stack.find() or Stack.create(product or "opensearch")
+        if product and product != stack.search.product:
+            raise ServerError(f"{stack.search.product} is running: run `scripts/stack down` first")
+        if missing := [type(server).__name__ for server in stack.servers if not server.pid]:
+            print(f"Starting {', '.join(missing)} in {state_dir()}", file=sys.stderr)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Server.start, stack.servers))
+    return stack
+
+
+def down() -> None:
+    with _locked():
+        if stack := Stack.find():
+            stack.remove()
+
+
+def run(command: list[str]) -> int:
+    """Runs a command with the stack up, and leaves no stack behind unless it found one."""
+    found = Stack.find()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        up()
+        return subprocess.run(command, close_fds=False, check=False).returncode  # make's job server
+    finally:
+        if not found:
+            down()
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/stack",
+        description="Runs Kafka, Redis and a search server on loopback.",
+        epilog="LOGONCE_CACHE names the folder for downloads, LOGONCE_STACK the one for the servers' data.",
+    )
+    actions = parser.add_subparsers(dest="action", required=True)
+    start = actions.add_parser("up", help="install and start whatever is not running")
+    start.add_argument("search", nargs="?", choices=list(SEARCH_SERVERS), help="default: opensearch")
+    actions.add_parser("down", help="stop the servers and delete their data")
+    actions.add_parser("env", help="print the servers' addresses; fails unless all are running")
+    around = actions.add_parser("run", help="up, then a command, then down unless they were running before")
+    around.add_argument("command", nargs=argparse.PARSER)
+    return parser.parse_args()
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description="Runs Kafka, Redis and a search server on loopback.",
-        epilog="LOGONCE_CACHE names the folder for downloads, and LOGONCE_STACK the one for the servers' data.",
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    start = commands.add_parser("up", help="install and start whatever is not running")
-    start.add_argument("search", nargs="?", choices=list(SEARCH_SERVERS), help="default: opensearch")
-    commands.add_parser("down", help="stop the servers and delete their data")
-    commands.add_parser("env", help="print the servers' addresses; fails unless all are running")
-    args = parser.parse_args()
+    args = _arguments()
     os.umask(0o022)
     try:
-        if args.command == "env":
-            print(Stack.running().env())
-            return 0
-        state_dir().mkdir(parents=True, exist_ok=True)
-        with (state_dir() / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if args.command == "up":
-                up(args.search)
-            elif stack := Stack.find():
-                stack.remove()
+        if args.action == "run":
+            return run(args.command)
+        if args.action == "down":
+            down()
+        else:
+            print((up(args.search) if args.action == "up" else Stack.running()).env())
     except (ServerError, OSError, subprocess.CalledProcessError) as error:
         print(f"stack: {error}", file=sys.stderr)
         return 1
