@@ -22,6 +22,8 @@ SETTINGS: dict[str, object] = {
     "indices.breaker.total.use_real_memory": False,
 }
 
+Modules = tuple[tuple[str, str], ...]
+
 
 class SearchServer(Server):
     """Neither product runs as root, so under root the user `nobody` must be able to reach `home`."""
@@ -29,6 +31,7 @@ class SearchServer(Server):
     product: ClassVar[str]
     version: ClassVar[str]
     env_prefix: ClassVar[str]
+    modules: Modules  # artifact and class of each that the zip lacks
     own_settings: ClassVar[dict[str, object]] = {}
 
     def __init__(
@@ -41,6 +44,15 @@ class SearchServer(Server):
     def install(self, folder: Path) -> None:
         artifact = f"org.{self.product}.distribution.integ-test-zip:{self.product}:{self.version}"
         maven.fetch_zip(folder, artifact)
+        for name, class_name in self.modules:
+            module = folder / "modules" / name
+            maven.fetch_jars(module, f"org.{self.product}.plugin:{name}:{self.version}")
+            for jar in (folder / "lib").glob("*.jar"):
+                (module / jar.name).unlink(missing_ok=True)
+            (module / "plugin-descriptor.properties").write_text(
+                f"name={name}\ndescription={name}\nclassname=org.{self.product}.{class_name}\n"
+                f"version={self.version}\n{self.product}.version={self.version}\njava.version=11\n"
+            )
 
     def _configure(self, distribution: Path) -> None:
         shutil.copytree(distribution / "config", self.home / "config", dirs_exist_ok=True)
@@ -83,27 +95,24 @@ class SearchServer(Server):
 
 
 class OpenSearch(SearchServer):
-    """With the ingest processors added, which the zip lacks."""
-
     product = "opensearch"
     version = "2.19.6"
     env_prefix = "OPENSEARCH"
-
-    def install(self, folder: Path) -> None:
-        super().install(folder)
-        module = folder / "modules/ingest-common"
-        maven.fetch_jars(module, f"org.opensearch.plugin:ingest-common:{self.version}")
-        for jar in (folder / "lib").glob("*.jar"):
-            (module / jar.name).unlink(missing_ok=True)
-        (module / "plugin-descriptor.properties").write_text(
-            "name=ingest-common\ndescription=Ingest processors\njava.version=11\n"
-            "classname=org.opensearch.ingest.common.IngestCommonPlugin\n"
-            f"version={self.version}\nopensearch.version={self.version}\n"
-        )
+    modules: Modules = (("ingest-common", "ingest.common.IngestCommonPlugin"),)
 
 
 class Elasticsearch(SearchServer):
+    """Has data streams and security. Lacks `GET /`, /_data_stream, ILM and match_only_text."""
+
     product = "elasticsearch"
     version = "8.19.4"
     env_prefix = "ES"
+    modules: Modules = ()
     own_settings: ClassVar[dict[str, object]] = {"xpack.security.enabled": False}
+
+
+class Elasticsearch7(Elasticsearch):
+    """Has `GET /` and match_only_text. Lacks data streams and ILM."""
+
+    version = "7.17.28"
+    modules = (("mapper-extras-client", "index.mapper.MapperExtrasPlugin"),)

@@ -17,11 +17,15 @@ from . import maven
 from .kafka import Kafka
 from .process import Server, ServerError, reserve_port
 from .redis import Redis
-from .search import Elasticsearch, OpenSearch, SearchServer
+from .search import Elasticsearch, Elasticsearch7, OpenSearch, SearchServer
 
 # Not the servers' usual ports, which a machine's own may hold.
 PREFERRED_PORTS = {"kafka": 19092, "redis": 16379, "search": 19200}
-SEARCH_SERVERS: dict[str, type[SearchServer]] = {"opensearch": OpenSearch, "elasticsearch": Elasticsearch}
+SEARCH_SERVERS: dict[str, type[SearchServer]] = {
+    "opensearch": OpenSearch,
+    "elasticsearch": Elasticsearch,
+    "elasticsearch7": Elasticsearch7,
+}
 
 
 def state_dir() -> Path:
@@ -83,8 +87,8 @@ def up(product: str | None = None) -> Stack:
     subprocess.run([Path(__file__).parent.parent / "deps", "services"], check=True)
     with _locked():
         stack = Stack.find() or Stack.create(product or "opensearch")
-        if product and product != stack.search.product:
-            raise ServerError(f"{stack.search.product} is running: run `scripts/stack down` first")
+        if product and type(stack.search) is not SEARCH_SERVERS[product]:
+            raise ServerError("another search server is running: run `scripts/stack down` first")
         if missing := [type(server).__name__ for server in stack.servers if not server.pid]:
             print(f"Starting {', '.join(missing)} in {state_dir()}", file=sys.stderr)
         with ThreadPoolExecutor() as pool:
