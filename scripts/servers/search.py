@@ -1,11 +1,13 @@
 """A single node of OpenSearch or Elasticsearch, from the integration-test zip that each publishes."""
 
+import hashlib
 import json
 import os
 import pwd
 import shutil
 import subprocess
 import urllib.request
+from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
@@ -32,7 +34,6 @@ class SearchServer(Server):
     version: ClassVar[str]
     env_prefix: ClassVar[str]
     modules: Modules  # artifact and class of each that the zip lacks
-    own_settings: ClassVar[dict[str, object]] = {}
 
     def __init__(
         self, home: Path, port: int | None = None, *, settings: Mapping[str, object] | None = None
@@ -40,6 +41,7 @@ class SearchServer(Server):
         super().__init__(home, port)
         self.url = f"http://{HOST}:{self.port}"
         self.settings = dict(settings or {})
+        self.headers: dict[str, str] = {}
 
     def install(self, folder: Path) -> None:
         artifact = f"org.{self.product}.distribution.integ-test-zip:{self.product}:{self.version}"
@@ -60,7 +62,6 @@ class SearchServer(Server):
             (self.home / name).mkdir(exist_ok=True)
         settings = {
             **SETTINGS,
-            **self.own_settings,
             "http.port": self.port,
             "transport.port": reserve_port(),
             "path.data": str(self.home / "data"),
@@ -90,7 +91,8 @@ class SearchServer(Server):
 
     def answers(self) -> bool:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"{self.url}/_cluster/health?wait_for_status=yellow&timeout=5s", timeout=10):
+        health = f"{self.url}/_cluster/health?wait_for_status=yellow&timeout=5s"
+        with direct.open(urllib.request.Request(health, headers=self.headers), timeout=10):
             return True
 
 
@@ -102,13 +104,41 @@ class OpenSearch(SearchServer):
 
 
 class Elasticsearch(SearchServer):
-    """Has data streams and security. Lacks `GET /`, /_data_stream, ILM and match_only_text."""
+    """Has data streams and users. Lacks `GET /`, /_data_stream, ILM, API keys and match_only_text."""
 
     product = "elasticsearch"
     version = "8.19.4"
     env_prefix = "ES"
     modules: Modules = ()
-    own_settings: ClassVar[dict[str, object]] = {"xpack.security.enabled": False}
+
+    def __init__(
+        self,
+        home: Path,
+        port: int | None = None,
+        *,
+        settings: Mapping[str, object] | None = None,
+        users: Mapping[str, tuple[str, object]] | None = None,
+    ) -> None:
+        """`users`, {name: (password, role)}, turns security on. `headers` then grant all rights."""
+        super().__init__(home, port, settings={"xpack.security.enabled": bool(users), **(settings or {})})
+        self.users = dict(users or {})
+        if users:
+            password = os.urandom(16).hex()
+            everything = {"cluster": ["all"], "indices": [{"names": ["*"], "privileges": ["all"]}]}
+            self.users["tester"] = (password, everything)
+            self.headers["Authorization"] = f"Basic {b64encode(f'tester:{password}'.encode()).decode()}"
+
+    def _configure(self, distribution: Path) -> None:
+        super()._configure(distribution)
+        files = {"users": "", "users_roles": "", "roles.yml": ""}
+        for name, (password, role) in self.users.items():
+            salt = os.urandom(32)
+            key = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, 1000, 32)
+            files["users"] += f"{name}:{{PBKDF2}}1000${b64encode(salt).decode()}${b64encode(key).decode()}\n"
+            files["users_roles"] += f"{name}:{name}\n"
+            files["roles.yml"] += f"{name}: {json.dumps(role)}\n"
+        for name, text in files.items():
+            (self.home / "config" / name).write_text(text)
 
 
 class Elasticsearch7(Elasticsearch):

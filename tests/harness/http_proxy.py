@@ -60,7 +60,9 @@ class Request:
         with contextlib.closing(
             http.client.HTTPConnection(HOST, self._target_port, timeout=DEADLINE)
         ) as server:
-            headers = {"Content-Type": self.headers.get("Content-Type", "application/json")}
+            headers = {
+                name: self.headers[name] for name in ("Content-Type", "Authorization") if name in self.headers
+            }
             server.request(self.method, self.path, self.body if body is None else body, headers)
             reply = server.getresponse()
             return Reply(reply.status, reply.read())

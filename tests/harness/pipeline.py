@@ -162,7 +162,7 @@ class Pipeline:
         home = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="logonce-search-")))
         home.chmod(0o755)
         server = self._started(product(home, **options))
-        self.search = Search(server.url)
+        self.search = Search(server.url, server.headers)
         return server
 
     def _started(self, server):

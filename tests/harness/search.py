@@ -22,8 +22,9 @@ def field(document, name, default=None):
 
 
 class Search:
-    def __init__(self, url):
+    def __init__(self, url, headers=None):
         self.url = url
+        self._headers = {"Content-Type": "application/json", **(headers or {})}
 
     def request(self, method, path, body=None, allow=()):
         """Returns the reply, and fails on an error status that is not in `allow`. A list goes as NDJSON."""
@@ -31,9 +32,7 @@ class Search:
             data = "".join(json.dumps(line) + "\n" for line in body).encode()
         else:
             data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(
-            self.url + path, data, {"Content-Type": "application/json"}, method=method
-        )
+        request = urllib.request.Request(self.url + path, data, self._headers, method=method)
         try:
             with direct.open(request, timeout=DEADLINE) as reply:
                 return json.load(reply)
