@@ -1,0 +1,114 @@
+/* Bytes as pointer and length: a borrowed span, an owned growable buffer, and a checked cursor. */
+#pragma once
+
+#include "common/alloc.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define KIB ((int64_t)1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+struct span {
+    const char *data;
+    size_t len;
+};
+
+#define SPAN(literal) ((struct span){"" literal, sizeof(literal) - 1})
+/* For "%.*s". */
+#define SPAN_ARG(span) (int)(span).len, (span).data ? (span).data : ""
+
+/* NULL gives the empty span. */
+static inline struct span span_of(const char *text)
+{
+    return (struct span){text ? text : "", text ? strlen(text) : 0};
+}
+
+static inline struct span span_between(const char *from, const char *to)
+{
+    return (struct span){from, (size_t)(to - from)};
+}
+
+static inline struct span span_after(struct span span, size_t skipped)
+{
+    return (struct span){span.data + skipped, span.len - skipped};
+}
+
+static inline bool span_equal(struct span a, struct span b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+}
+
+static inline bool span_starts_with(struct span span, struct span prefix)
+{
+    return span.len >= prefix.len && span_equal((struct span){span.data, prefix.len}, prefix);
+}
+
+static inline bool span_ends_with(struct span span, struct span suffix)
+{
+    return span.len >= suffix.len && span_equal(span_after(span, span.len - suffix.len), suffix);
+}
+
+/* Decimal digits and nothing else. */
+MUST_CHECK bool span_to_u64(struct span digits, uint64_t *value);
+
+/* Zeroed is empty. */
+struct buf {
+    char *data;
+    size_t len;
+    size_t room;
+};
+
+#define AUTO_BUF CLEANUP(buf_free) struct buf
+
+void buf_grow(struct buf *buf, size_t extra);
+void buf_free(struct buf *buf);
+
+/* Returns where at least `extra` more bytes may be written; the caller then adds to len. */
+static inline char *buf_reserve(struct buf *buf, size_t extra)
+{
+    if (!buf->data || buf->room - buf->len < extra)
+        buf_grow(buf, extra);
+    return buf->data + buf->len;
+}
+
+static inline void buf_add(struct buf *buf, struct span bytes)
+{
+    if (bytes.len)
+        memcpy(buf_reserve(buf, bytes.len), bytes.data, bytes.len);
+    buf->len += bytes.len;
+}
+
+static inline void buf_add_char(struct buf *buf, char byte)
+{
+    *buf_reserve(buf, 1) = byte;
+    buf->len++;
+}
+
+static inline struct span buf_span(const struct buf *buf)
+{
+    return (struct span){buf->data ? buf->data : "", buf->len};
+}
+
+/* The contents with a NUL after them, valid until the buffer changes. */
+char *buf_text(struct buf *buf);
+void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
+void buf_add_decimal(struct buf *buf, uint64_t value);
+void buf_add_varint(struct buf *buf, uint64_t value);
+/* The length as a varint, then the bytes. */
+void buf_add_sized(struct buf *buf, struct span bytes);
+/* Appends a whole file. Returns 0 or a negative errno, -EFBIG past `limit` bytes. */
+MUST_CHECK int buf_add_file(struct buf *buf, const char *path, size_t limit);
+
+/* Reads past the end give zeros and set `failed`, so a reader checks once, when it is done. */
+struct cursor {
+    struct span rest;
+    bool failed;
+};
+
+uint64_t cursor_varint(struct cursor *cursor);
+struct span cursor_bytes(struct cursor *cursor, uint64_t len);
+struct span cursor_sized(struct cursor *cursor);

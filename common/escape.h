@@ -1,0 +1,15 @@
+/* Any bytes as safe text. A byte that is not part of valid UTF-8 becomes the four characters \xNN. */
+#pragma once
+
+#include "common/bytes.h"
+
+/* Appends the inside of a JSON string, without quotes. Returns false if it met invalid UTF-8. */
+bool escape_json(struct buf *out, struct span text);
+
+/* Appends text for a terminal or a one-line log: control characters become \xNN too. */
+void escape_terminal(struct buf *out, struct span text);
+
+/* The length of the valid UTF-8 character that `text` starts with, or 0. */
+size_t utf8_char_len(struct span text);
+
+bool utf8_valid(struct span text);
