@@ -12,7 +12,7 @@ LINT_C = $(filter %.c %.h,$(LINT_FILES))
 LINT_PYTHON = $(filter %.py,$(LINT_FILES))
 LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 LINT_SHELL = $(shell awk 'FNR == 1 { if (/^\#!.*[ \/](ba)?sh/) print FILENAME; nextfile }' $(LINT_FILES))
-TIDY_FLAGS = -std=gnu11 -I. $(CPPFLAGS)
+TIDY_FLAGS = $(PROJECT_CFLAGS) $(CPPFLAGS)
 
 .PHONY: lint lint-format lint-tidy lint-python lint-shell format e2e test demo chaos
 

@@ -13,11 +13,12 @@ from servers.stack import Stack
 
 from .http_proxy import HttpProxy
 from .kafka import KafkaClient
+from .kafka_proxy import KafkaProxy
 from .lines import append, assert_same_lines, compare
 from .programs import Program, merged
 from .records import events_of
 from .search import Search
-from .tcp_proxy import KafkaProxy, RedisProxy
+from .tcp_proxy import RedisProxy
 from .waiting import DEADLINE, wait_until
 
 # A killed sink keeps its partitions for this long.

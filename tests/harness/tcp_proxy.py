@@ -5,7 +5,6 @@ import socket
 import struct
 import threading
 import time
-from collections import Counter
 
 from servers.process import HOST, reserve_port
 
@@ -123,40 +122,3 @@ class RedisProxy(TcpProxy):
     @property
     def url(self):
         return f"redis://{self.address}"
-
-
-class KafkaProxy(TcpProxy):
-    """For one plaintext broker. Gives its own address for the broker's, or clients would go round it.
-
-    `requests` counts requests by API key.
-    """
-
-    PRODUCE, FETCH, METADATA, OFFSET_COMMIT, FIND_COORDINATOR, DESCRIBE_CLUSTER = 0, 1, 3, 8, 10, 60
-
-    def __init__(self, target_port):
-        self.requests = Counter()
-        super().__init__(target_port)
-
-    def _streams(self, client, server):
-        naming_brokers = set()
-        theirs, ours = (HOST.encode() + struct.pack(">i", port) for port in (self.target_port, self.port))
-
-        def requests():
-            for frame in _frames(client):
-                api = int.from_bytes(frame[4:6], "big")
-                self.requests[api] += 1
-                if api in (self.METADATA, self.FIND_COORDINATOR, self.DESCRIBE_CLUSTER):
-                    naming_brokers.add(frame[8:12])
-                yield frame
-
-        def replies():
-            for frame in _frames(server):
-                yield frame.replace(theirs, ours) if frame[4:8] in naming_brokers else frame
-
-        return requests(), replies()
-
-
-def _frames(connection):
-    with connection.makefile("rb") as stream:
-        while len(head := stream.read(4)) == 4:
-            yield head + stream.read(int.from_bytes(head, "big"))
