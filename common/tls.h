@@ -1,0 +1,36 @@
+/* The `tls` section, which is the same for Kafka, Redis and Elasticsearch. */
+#pragma once
+
+#include "conf/conf.h"
+
+struct tls_config {
+    const char *ca_file; /* NULL: the system's authorities */
+    const char *cert_file;
+    const char *key_file;
+    const char *key_password;
+    bool verify;
+};
+
+/* For a section whose first member is a struct tls_config. */
+#define TLS_KEYS                                                                                   \
+    {"ca_file", CONF_AT(struct tls_config, ca_file, CONF_STRING),                                  \
+     .help = "A PEM file of the authorities to trust, in place of the system's."},                 \
+        {"cert_file", CONF_AT(struct tls_config, cert_file, CONF_STRING),                          \
+         .help = "A PEM client certificate, for a server that asks for one."},                     \
+        {"key_file", CONF_AT(struct tls_config, key_file, CONF_STRING),                            \
+         .help = "The client certificate's PEM key."},                                             \
+        {"key_password", CONF_AT(struct tls_config, key_password, CONF_SECRET),                    \
+         .help = "The password of an encrypted key."},                                             \
+    {                                                                                              \
+        "verify", CONF_AT(struct tls_config, verify, CONF_BOOL),                                   \
+            .fallback = "true", .help = "Whether to check the server's certificate and host name." \
+    }
+
+/* For servers whose URL turns TLS on. */
+extern const struct conf_table tls_table;
+
+/* tls_table's check: certificate and key come together, and the files can be read. */
+bool tls_check(void *section, struct conf_check *check);
+
+/* Whether a file is named. Beside a URL without TLS that is a mistake, and should be refused. */
+bool tls_names_files(const struct tls_config *tls);
