@@ -63,3 +63,11 @@ void escape_terminal(struct buf *out, struct span text)
         text = span_after(text, len);
     }
 }
+
+bool is_ascii(struct span text)
+{
+    unsigned char seen = 0;
+    for (size_t i = 0; i < text.len; i++)
+        seen |= (unsigned char)text.data[i];
+    return seen < 0x80;
+}

@@ -13,3 +13,4 @@ void escape_terminal(struct buf *out, struct span text);
 size_t utf8_char_len(struct span text);
 
 bool utf8_valid(struct span text);
+bool is_ascii(struct span text);
