@@ -8,12 +8,21 @@ from dataclasses import dataclass
 from confluent_kafka import (
     Consumer,
     ConsumerGroupTopicPartitions,
+    ElectionType,
     KafkaError,
     KafkaException,
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    OffsetSpec,
+)
 
 from .waiting import DEADLINE, wait_until
 
@@ -57,6 +66,26 @@ class KafkaClient:
 
     def _wait_for_partitions(self, topic, count):
         wait_until(lambda: len(self.end_offsets(topic)) == count, f"{count} partitions of {topic}")
+
+    def configure_topic(self, topic, config):
+        entries = [
+            ConfigEntry(key, str(value), incremental_operation=AlterConfigOpType.SET)
+            for key, value in config.items()
+        ]
+        _results(
+            self.admin.incremental_alter_configs(
+                [ConfigResource("topic", topic, incremental_configs=entries)]
+            )
+        )
+
+    def restore_leaders(self, topic):
+        """Waits until every replica has caught up, then gives each partition back to its first one."""
+
+        def in_sync():
+            return all(len(part.isrs) == len(part.replicas) for part in self.partitions(topic).values())
+
+        wait_until(in_sync, f"the replicas of {topic} to catch up")
+        self.admin.elect_leaders(ElectionType.PREFERRED).result(DEADLINE)
 
     def delete_topic(self, topic):
         _results(self.admin.delete_topics([topic]))

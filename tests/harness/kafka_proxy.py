@@ -1,3 +1,4 @@
+import contextlib
 import struct
 from collections import Counter
 
@@ -5,20 +6,23 @@ from servers.process import HOST
 
 from .tcp_proxy import TcpProxy
 
+MESSAGE_TOO_LARGE = 10
 OUT_OF_ORDER_SEQUENCE = 45  # fatal to an idempotent producer
 
 
 class KafkaProxy(TcpProxy):
     """For one plaintext broker. Gives its own address for the broker's, or clients would go round it.
 
-    `requests` counts requests by API key. Each error code put in `produce_errors` is taken out, and
-    replaces the result in one Produce reply; the broker has stored that batch all the same.
+    `requests` counts requests by API key, and `produce_results` the broker's error codes for batches.
+    Each code put in `produce_errors` is taken out, and replaces the result in one Produce reply; the broker
+    has stored that batch all the same.
     """
 
     PRODUCE, FETCH, METADATA, OFFSET_COMMIT, FIND_COORDINATOR, DESCRIBE_CLUSTER = 0, 1, 3, 8, 10, 60
 
     def __init__(self, target_port):
         self.requests = Counter()
+        self.produce_results = Counter()
         self.produce_errors = []
         self.peers = [self]  # the same client's proxies for all brokers of the cluster
         super().__init__(target_port)
@@ -38,9 +42,10 @@ class KafkaProxy(TcpProxy):
         if api in (self.METADATA, self.FIND_COORDINATOR, self.DESCRIBE_CLUSTER):
             for peer in self.peers:
                 reply = reply.replace(_endpoint(peer.target_port), _endpoint(peer.port))
-        with self._lock:
-            if api == self.PRODUCE and self.produce_errors:
-                at = _first_error_code(reply, version)
+        elif api == self.PRODUCE:
+            at = _first_error_code(reply, version)
+            self.produce_results[struct.unpack_from(">h", reply, at)[0]] += 1
+            with contextlib.suppress(IndexError):
                 reply = reply[:at] + struct.pack(">h", self.produce_errors.pop(0)) + reply[at + 2 :]
         return reply
 
