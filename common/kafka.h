@@ -33,6 +33,7 @@ struct kafka_config {
 };
 
 extern const struct conf_table kafka_tls_table, kafka_sasl_table;
+extern const char *const sasl_mechanism_names[];
 
 /* Rows for a program's `kafka` table, whose struct has a struct kafka_config named `client`.
  * That table's check calls kafka_config_check(). */
@@ -49,6 +50,9 @@ extern const struct conf_table kafka_tls_table, kafka_sasl_table;
     }
 
 bool kafka_config_check(const struct kafka_config *config, struct conf_check *check);
+
+/* Whether logonce's own value of a property stands, even against a harmless one from the user. */
+bool kafka_property_is_fixed(const char *name);
 
 /* For a table's check: refuses, at `key`, a name that Kafka would not take. */
 bool kafka_topic_check(const char *topic, const char *key, struct conf_check *check);

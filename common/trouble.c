@@ -34,6 +34,14 @@ void trouble_report(struct trouble *trouble, const char *format, ...)
     pthread_mutex_unlock(&lock);
 }
 
+void trouble_note(struct trouble *trouble, const char *cause)
+{
+    pthread_mutex_lock(&lock);
+    trouble->since = !cause ? 0 : trouble->since ? trouble->since : clock_now();
+    snprintf(trouble->cause, sizeof trouble->cause, "%s", cause ? cause : "");
+    pthread_mutex_unlock(&lock);
+}
+
 void trouble_clear(struct trouble *trouble, const char *recovery)
 {
     pthread_mutex_lock(&lock);

@@ -13,6 +13,9 @@ struct trouble {
 
 void trouble_report(struct trouble *trouble, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Sets the cause, or with NULL ends the trouble, and logs nothing. */
+void trouble_note(struct trouble *trouble, const char *cause);
+
 /* Logs `recovery` ("Redis answers again") if there was trouble. Cheap when there was none. */
 void trouble_clear(struct trouble *trouble, const char *recovery);
 

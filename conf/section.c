@@ -291,13 +291,27 @@ bool section_check(struct loader *loader, const struct conf_table *table, const 
     return !table->check || table->check(section, &(struct conf_check){loader, node});
 }
 
+/* For "properties.linger.ms": that pair, or the nearest one around it. */
+static const yaml_node_pair_t *find_dotted(const struct loader *loader, const yaml_node_t *node,
+                                           const char *key)
+{
+    const yaml_node_pair_t *pair = find_pair(loader, node, key);
+    const char *dot = strchr(key, '.');
+    if (pair || !dot)
+        return pair;
+    AUTO_FREE char *outer_key = xstrndup(key, (size_t)(dot - key));
+    const yaml_node_pair_t *outer = find_pair(loader, node, outer_key);
+    pair = outer ? find_dotted(loader, node_at(loader, outer->value), dot + 1) : NULL;
+    return pair ? pair : outer;
+}
+
 bool conf_refuse(struct conf_check *check, const char *key, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     AUTO_FREE char *cause = xvasprintf(format, args);
     va_end(args);
-    const yaml_node_pair_t *pair = key ? find_pair(check->loader, check->node, key) : NULL;
+    const yaml_node_pair_t *pair = key ? find_dotted(check->loader, check->node, key) : NULL;
     if (key)
         enter_key(check->loader, key);
     return loader_fail(check->loader, pair ? node_at(check->loader, pair->key) : check->node, "%s", cause);

@@ -1,0 +1,252 @@
+/* Making a Kafka client, and turning what librdkafka says about its connections into plain causes. */
+#include "common/kafka.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdio.h>
+#include <syslog.h>
+
+#define SCRAM_FIXED_IN 0x02060100
+/* librdkafka repeats a lasting connection error every 30 s, after a backoff. */
+#define QUIET_MEANS_WELL (45 * SECONDS)
+
+static const char *advice_for_login(const struct kafka_link *link, const char *error)
+{
+    if (strstr(error, "Unsupported SASL mechanism"))
+        return "the broker does not offer this mechanism; change kafka.sasl.mechanism";
+    if (strstr(error, "Request not valid in current SASL state"))
+        return "this port takes no SASL login; remove kafka.sasl or use the broker's SASL port";
+    if (!strstr(error, "SASL authentication error"))
+        return NULL;
+    if (link->uses_scram && rd_kafka_version() < SCRAM_FIXED_IN)
+        return "SCRAM cannot work between this librdkafka, which is older than 2.6.1, and Kafka 4, even with "
+               "the "
+               "right password; install a newer librdkafka (Confluent's deb and rpm repositories have one) "
+               "or "
+               "use PLAIN over TLS. With an older broker, the user name or password is wrong";
+    return "the broker refused the login: wrong user name or password; check kafka.sasl";
+}
+
+static const char *advice_for(const struct kafka_link *link, const char *error)
+{
+    if (strstr(error, "certificate verify failed"))
+        return "the broker's certificate is from an unknown CA, for another host name, or expired; check "
+               "kafka.tls.ca_file and the names in kafka.brokers";
+    if (strstr(error, "alert bad certificate") || strstr(error, "alert certificate") ||
+        strstr(error, "alert unknown ca"))
+        return "the broker wants a client certificate that it trusts; check kafka.tls.cert_file";
+    if (strstr(error, "SSL handshake failed"))
+        return "the TLS handshake failed; is this the broker's TLS port?";
+    if (!link->uses_tls && (strstr(error, "APIVERSION_QUERY") || strstr(error, "Invalid response size")))
+        return "the broker did not answer as expected; if its port takes TLS, set kafka.tls";
+    if (!link->uses_sasl && strstr(error, "requires SASL"))
+        return "the broker hung up; if its port takes a login, set kafka.sasl";
+    return advice_for_login(link, error);
+}
+
+/* Drops "(after 3ms in state CONNECT, 4 identical error(s) suppressed)", so that a repeated cause is equal.
+ */
+static struct span without_timing(const char *error)
+{
+    const char *timing = strstr(error, " (after ");
+    return timing ? span_between(error, timing) : span_of(error);
+}
+
+static void report_failure(struct kafka_link *link, const char *error)
+{
+    const char *advice = advice_for(link, error);
+    AUTO_FREE char *cause =
+        advice ? xasprintf("cannot connect to Kafka: %s (%.*s)", advice, SPAN_ARG(without_timing(error)))
+               : xasprintf("cannot connect to Kafka: %.*s", SPAN_ARG(without_timing(error)));
+    link->failed_at = clock_now();
+    if (link->silent)
+        trouble_note(&link->trouble, cause);
+    else
+        trouble_report(&link->trouble, "%s", cause);
+}
+
+/* Brokers close idle connections; if more is wrong, the next attempt to connect will say so. */
+static bool is_plain_disconnect(const char *error)
+{
+    return strstr(error, "in state UP") && strstr(error, "Disconnected") && !strstr(error, "requires SASL");
+}
+
+/* Runs on librdkafka's threads. */
+static void on_log(const rd_kafka_t *client, int level, const char *facility, const char *message)
+{
+    struct kafka_link *link = client ? rd_kafka_opaque(client) : NULL;
+    bool is_failure = strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG;
+    if (link && is_failure && !is_plain_disconnect(message))
+        report_failure(link, message);
+    else if (level > LOG_WARNING || is_failure || !link || link->silent || link->failed_at ||
+             strcmp(facility, "CONFWARN") == 0)
+        log_debug("librdkafka: %s", message);
+    else
+        log_warn("librdkafka: %s", message);
+}
+
+static void on_error(rd_kafka_t *client, int error, const char *reason, void *opaque)
+{
+    struct kafka_link *link = opaque;
+    if (error == RD_KAFKA_RESP_ERR__FATAL) {
+        char cause[512];
+        rd_kafka_resp_err_t original = rd_kafka_fatal_error(client, cause, sizeof cause);
+        if (!atomic_exchange(&link->fatal, true) && !link->silent)
+            log_warn("the Kafka client failed and is being replaced: %s: %s", rd_kafka_err2str(original),
+                     cause);
+    } else if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+        link->all_down = true;
+    } else {
+        log_debug("librdkafka: %s", reason);
+    }
+}
+
+/* NULL leaves the property alone. The config's check has tried every value that a user gave. */
+static void set(rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+    char error[256];
+    if (value && rd_kafka_conf_set(conf, name, value, error, sizeof error) != RD_KAFKA_CONF_OK)
+        log_error("cannot set %s: librdkafka %s does not support it", name, rd_kafka_version_str());
+}
+
+static bool property_has(const rd_kafka_conf_t *conf, const char *name, const char *part)
+{
+    char value[64];
+    size_t size = sizeof value;
+    return rd_kafka_conf_get(conf, name, value, &size) == RD_KAFKA_CONF_OK && strcasestr(value, part);
+}
+
+static void set_security(rd_kafka_conf_t *conf, const struct kafka_config *config)
+{
+    static const char *const protocols[2][2] = {{"plaintext", "ssl"}, {"sasl_plaintext", "sasl_ssl"}};
+    bool uses_sasl = config->sasl.mechanism != SASL_NONE;
+    set(conf, "security.protocol", protocols[uses_sasl][config->tls.enabled]);
+    if (config->tls.enabled) {
+        const struct tls_config *tls = &config->tls.files;
+        set(conf, "ssl.ca.location", tls->ca_file);
+        set(conf, "ssl.certificate.location", tls->cert_file);
+        set(conf, "ssl.key.location", tls->key_file);
+        /* Without a password OpenSSL would prompt for one on the terminal. */
+        set(conf, "ssl.key.password", tls->key_password ? tls->key_password : "");
+        set(conf, "enable.ssl.certificate.verification", tls->verify ? "true" : "false");
+        set(conf, "ssl.endpoint.identification.algorithm", tls->verify ? "https" : "none");
+    }
+    if (uses_sasl) {
+        set(conf, "sasl.mechanisms", sasl_mechanism_names[config->sasl.mechanism]);
+        set(conf, "sasl.username", config->sasl.username);
+        set(conf, "sasl.password", config->sasl.password);
+    }
+}
+
+rd_kafka_conf_t *kafka_conf_new(const struct kafka_config *config, rd_kafka_type_t type,
+                                const struct conf_pair *settings, struct kafka_link *link)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    AUTO_BUF brokers = {0};
+    VEC_FOREACH (broker, &config->brokers)
+        buf_printf(&brokers, "%s%s", brokers.len ? "," : "", *broker);
+    set(conf, "bootstrap.servers", buf_text(&brokers));
+    set(conf, "client.id", program_invocation_short_name);
+    set(conf, "log.thread.name", "false");
+    set(conf, "socket.keepalive.enable", "true");
+    set(conf, "socket.nagle.disable", "true");
+    set(conf, "reconnect.backoff.max.ms", "5000");
+    if (type == RD_KAFKA_PRODUCER) {
+        set(conf, "enable.idempotence", "true");
+        set(conf, "message.timeout.ms", "0");
+    }
+    set_security(conf, config);
+    for (; settings && settings->name; settings++)
+        set(conf, settings->name, settings->value);
+    VEC_FOREACH (property, &config->properties)
+        if (!kafka_property_is_fixed(property->name))
+            set(conf, property->name, property->value);
+
+    link->fatal = false;
+    link->uses_tls = property_has(conf, "security.protocol", "ssl");
+    link->uses_sasl = property_has(conf, "security.protocol", "sasl");
+    link->uses_scram = link->uses_sasl && property_has(conf, "sasl.mechanisms", "SCRAM");
+    rd_kafka_conf_set_opaque(conf, link);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    return conf;
+}
+
+rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct buf *error)
+{
+    char cause[512];
+    rd_kafka_t *client = rd_kafka_new(type, conf, cause, sizeof cause);
+    if (client)
+        return client;
+    rd_kafka_conf_destroy(conf);
+    const char *advice = strstr(cause, "ssl.ca.location") ? "kafka.tls.ca_file holds no PEM certificate: "
+                         : strstr(cause, "ssl.certificate.location") ? "kafka.tls.cert_file is unusable: "
+                         : strstr(cause, "ssl.key.location") || strstr(cause, "Private key check")
+                             ? "kafka.tls.key_file is not the certificate's key, or key_password is wrong: "
+                             : "";
+    buf_printf(error, "cannot set up the Kafka client: %s%s", advice, cause);
+    return NULL;
+}
+
+void kafka_link_works(struct kafka_link *link)
+{
+    if (!link->failed_at)
+        return;
+    link->failed_at = 0;
+    link->all_down = false;
+    if (link->silent)
+        trouble_note(&link->trouble, NULL);
+    else
+        trouble_clear(&link->trouble, "Kafka answers again");
+}
+
+static rd_kafka_resp_err_t count_brokers(rd_kafka_t *client, int64_t timeout, int *count)
+{
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t error = rd_kafka_metadata(client, 0, NULL, &metadata, (int)timeout);
+    if (!error) {
+        *count = metadata->broker_cnt;
+        rd_kafka_metadata_destroy(metadata);
+    }
+    return error;
+}
+
+bool kafka_link_recheck(struct kafka_link *link, rd_kafka_t *client)
+{
+    int64_t failed_at = link->failed_at;
+    if (!failed_at)
+        return false;
+    /* With no time to wait, a request fails with _TRANSPORT exactly when no broker is connected. One that is
+     * connected proves nothing about another that still fails. */
+    int count;
+    int64_t quiet_for = clock_now() - failed_at;
+    if (count_brokers(client, 0, &count) != RD_KAFKA_RESP_ERR__TRANSPORT &&
+        quiet_for > (link->all_down ? SECONDS : QUIET_MEANS_WELL))
+        kafka_link_works(link);
+    return link->failed_at != 0;
+}
+
+int kafka_await_brokers(rd_kafka_t *client, int64_t timeout, struct buf *error)
+{
+    struct kafka_link *link = rd_kafka_opaque(client);
+    assert(link);
+    int64_t deadline = clock_now() + timeout;
+    int64_t give_up_at = deadline;
+    for (int64_t wait = 500; clock_now() < give_up_at; wait *= link->failed_at ? 1 : 2) {
+        int count = 0;
+        if (!count_brokers(client, MAX(1, MIN(wait, give_up_at - clock_now())), &count) && count) {
+            kafka_link_works(link);
+            return count;
+        }
+        /* Once a cause is known, the other brokers get a little longer. */
+        if (link->failed_at && give_up_at == deadline)
+            give_up_at = MIN(deadline, clock_now() + 2 * SECONDS);
+    }
+    if (!trouble_describe(&link->trouble, error))
+        buf_printf(error, "cannot connect to Kafka: no broker answered within %d s",
+                   (int)(timeout / SECONDS));
+    return 0;
+}

@@ -1,0 +1,30 @@
+#include "common/tls.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+const struct conf_table tls_table = CONF_TABLE(struct tls_config, tls_check, TLS_KEYS);
+
+static bool check_file(const char *path, const char *key, struct conf_check *check)
+{
+    if (path && strstr(path, "-----BEGIN"))
+        return conf_refuse(check, key, "give the path of a file, not its contents");
+    return !path || access(path, R_OK) == 0 ||
+           conf_refuse(check, key, "cannot read %s: %s", path, strerror(errno));
+}
+
+bool tls_check(void *section, struct conf_check *check)
+{
+    const struct tls_config *tls = section;
+    if (tls->cert_file && !tls->key_file)
+        return conf_refuse(check, "cert_file", "a client certificate needs key_file too");
+    if (tls->key_file && !tls->cert_file)
+        return conf_refuse(check, "key_file", "a key needs cert_file too");
+    return check_file(tls->ca_file, "ca_file", check) && check_file(tls->cert_file, "cert_file", check) &&
+           check_file(tls->key_file, "key_file", check);
+}
+
+bool tls_names_files(const struct tls_config *tls)
+{
+    return tls->ca_file || tls->cert_file;
+}
