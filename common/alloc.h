@@ -9,6 +9,7 @@
 #define AUTO_FREE CLEANUP(free_pointee)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define MUST_CHECK __attribute__((warn_unused_result))
+#define UNUSED __attribute__((unused))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
 /* Passes through what a library allocated, or aborts where it returned NULL. */
@@ -40,7 +41,7 @@ static inline void free_pointee(void *pointer)
         (vec)->items[(vec)->count++] = (__VA_ARGS__);                                                     \
     } while (0)
 #define VEC_FOREACH(item, vec) \
-    for (typeof((vec)->items) item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
+    for (__auto_type item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->room = 0)
 
 NEVER_NULL void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);

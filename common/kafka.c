@@ -30,11 +30,35 @@ static const char *advice_for_login(const struct kafka_link *link, const char *e
     return "the broker refused the login: wrong user name or password; check kafka.sasl";
 }
 
+/* OpenSSL's X509_V_ERR_ numbers. */
+enum { CERTIFICATE_EARLY = 9, CERTIFICATE_EXPIRED = 10, OTHER_HOST_NAME = 62, OTHER_ADDRESS = 64 };
+
+/* Keeps OpenSSL's verdict, and the reason for it, which librdkafka's message leaves out. */
+static int on_certificate(UNUSED rd_kafka_t *client, UNUSED const char *broker, UNUSED int32_t broker_id,
+                          int *error, UNUSED int depth, UNUSED const char *der, UNUSED size_t der_len,
+                          char *cause, size_t cause_size, void *opaque)
+{
+    if (!*error)
+        return 1;
+    ((struct kafka_link *)opaque)->certificate_error = *error;
+    snprintf(cause, cause_size, "X509 error %d", *error);
+    return 0;
+}
+
+static const char *advice_for_certificate(int error)
+{
+    if (error == OTHER_HOST_NAME || error == OTHER_ADDRESS)
+        return "the broker's certificate is for another host name; it must list the names in kafka.brokers "
+               "and those that the brokers advertise";
+    if (error == CERTIFICATE_EARLY || error == CERTIFICATE_EXPIRED)
+        return "the broker's certificate has expired or is not yet valid";
+    return "the broker's certificate is from an unknown CA; name that CA in kafka.tls.ca_file";
+}
+
 static const char *advice_for(const struct kafka_link *link, const char *error)
 {
     if (strstr(error, "certificate verify failed"))
-        return "the broker's certificate is from an unknown CA, for another host name, or expired; check "
-               "kafka.tls.ca_file and the names in kafka.brokers";
+        return advice_for_certificate(link->certificate_error);
     if (strstr(error, "alert bad certificate") || strstr(error, "alert certificate") ||
         strstr(error, "alert unknown ca"))
         return "the broker wants a client certificate that it trusts; check kafka.tls.cert_file";
@@ -82,7 +106,7 @@ static void on_log(const rd_kafka_t *client, int level, const char *facility, co
     if (link && is_failure && !is_plain_disconnect(message))
         report_failure(link, message);
     else if (level > LOG_WARNING || is_failure || !link || link->silent || link->failed_at ||
-             strcmp(facility, "CONFWARN") == 0)
+             strcmp(facility, "CONFWARN") == 0 || strcmp(facility, "SSL") == 0)
         log_debug("librdkafka: %s", message);
     else
         log_warn("librdkafka: %s", message);
@@ -169,6 +193,8 @@ rd_kafka_conf_t *kafka_conf_new(const struct kafka_config *config, rd_kafka_type
     link->uses_tls = property_has(conf, "security.protocol", "ssl");
     link->uses_sasl = property_has(conf, "security.protocol", "sasl");
     link->uses_scram = link->uses_sasl && property_has(conf, "sasl.mechanisms", "SCRAM");
+    if (link->uses_tls && property_has(conf, "enable.ssl.certificate.verification", "true"))
+        rd_kafka_conf_set_ssl_cert_verify_cb(conf, on_certificate);
     rd_kafka_conf_set_opaque(conf, link);
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);

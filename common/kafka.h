@@ -68,6 +68,7 @@ struct kafka_link {
     /* Private. */
     atomic_bool all_down;
     _Atomic int64_t failed_at;
+    atomic_int certificate_error;
     bool uses_tls;
     bool uses_sasl;
     bool uses_scram;

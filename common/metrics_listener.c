@@ -95,8 +95,6 @@ static unsigned answer(const char *method, const char *url, struct buf *body)
     return MHD_HTTP_OK;
 }
 
-#define UNUSED __attribute__((unused))
-
 static enum MHD_Result on_request(UNUSED void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, UNUSED const char *version, UNUSED const char *upload,
                                   UNUSED size_t *upload_size, UNUSED void **state)
