@@ -1,0 +1,242 @@
+#include "dedup/ledger.h"
+
+#include "common/clock.h"
+
+#define ENTRY_VERSION 1
+#define OFFSET_BYTES 6
+#define HASH_BYTES 8
+/* Redis serves nobody else while a script runs. */
+#define KEYS_PER_CALL 256
+#define ID_CLAIMED 'c'
+#define ID_DONE 'd'
+
+/* Merges a fresh entry into each key, and returns what the key held: nothing, or its version and claimed
+ * mark, or all of it where a claim starts below that mark. An argument is an id's state, or the lowest start
+ * and the fresh entry. */
+static const char merge_script[] =
+    "local ttl, layout, held = ARGV[1], '>BI6I6I6I2c0', {}\n"
+    "for i, key in ipairs(KEYS) do\n"
+    "  local given = ARGV[i + 1]\n"
+    "  local fresh = #given == 1 and given or given:sub(7)\n"
+    "  held[i] = ''\n"
+    "  if fresh == 'd' then\n"
+    "    redis.call('SET', key, fresh, 'EX', ttl)\n"
+    "  elseif not redis.call('SET', key, fresh, 'NX', 'EX', ttl) then\n"
+    "    local old = redis.call('GET', key)\n"
+    "    local merged = old\n"
+    "    held[i] = old\n"
+    "    if #given > 1 then\n"
+    "      if old:byte(1) ~= fresh:byte(1) then\n"
+    "        return redis.error_reply('ERR ' .. key .. ' has the format of another release of logonce')\n"
+    "      end\n"
+    "      local version, claimed, done, _, hashes = struct.unpack(layout, old)\n"
+    "      local _, new_claimed, new_done, time, new_hashes, label = struct.unpack(layout, fresh)\n"
+    "      hashes = (hashes .. new_hashes):sub(-512)\n"
+    "      merged = struct.pack(layout, version, math.max(claimed, new_claimed), math.max(done, new_done),\n"
+    "                           time, #hashes, hashes) .. fresh:sub(label)\n"
+    "      if struct.unpack('>I6', given) >= claimed then held[i] = old:sub(1, 7) end\n"
+    "    end\n"
+    "    redis.call('SET', key, merged, 'EX', ttl)\n"
+    "  end\n"
+    "end\n"
+    "return held\n";
+_Static_assert(DONE_HASHES_MAX *HASH_BYTES == 512, "the script trims the hashes");
+
+void ledger_open(struct ledger *ledger, const struct redis_config *config, const char *group)
+{
+    *ledger = (struct ledger){.redis = {.config = config}, .group = group, .script = {.text = merge_script}};
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    redis_close(&ledger->redis);
+    buf_free(&ledger->words);
+}
+
+static void add_number(struct buf *out, uint64_t value, int bytes)
+{
+    while (bytes--)
+        buf_add_char(out, (char)(value >> 8 * bytes));
+}
+
+static uint64_t take_number(struct cursor *cursor, int bytes)
+{
+    struct span digits = cursor_bytes(cursor, (uint64_t)bytes);
+    uint64_t value = 0;
+    for (size_t i = 0; i < digits.len; i++)
+        value = value << 8 | (uint8_t)digits.data[i];
+    return value;
+}
+
+static void add_key_prefix(struct buf *out, struct span group, enum claim_kind kind)
+{
+    static const char *const kinds[] = {
+        [CLAIM_FILE] = ":file:", [CLAIM_PARTITION] = ":partition:", [CLAIM_ID] = ":id:"};
+    buf_add(out, SPAN("logonce:"));
+    buf_add(out, group);
+    buf_add(out, span_of(kinds[kind]));
+}
+
+static void add_done_hashes(struct buf *out, const struct claims *claims, const struct claim_key *key,
+                            bool done)
+{
+    uint64_t newest[DONE_HASHES_MAX];
+    size_t count = 0;
+    for (uint32_t at = key->first; done; at = claims->all.items[at].next) {
+        if (claims->all.items[at].verdict != VERDICT_DUPLICATE)
+            newest[count++ % DONE_HASHES_MAX] = claims->all.items[at].hash;
+        if (at == key->last)
+            break;
+    }
+    size_t kept = MIN(count, DONE_HASHES_MAX);
+    add_number(out, kept * HASH_BYTES, 2);
+    for (size_t i = count - kept; i < count; i++)
+        add_number(out, newest[i % DONE_HASHES_MAX], HASH_BYTES);
+}
+
+static void add_argument(struct buf *out, const struct claims *claims, const struct claim_key *key, bool done,
+                         int64_t now_ns)
+{
+    if (key->kind == CLAIM_ID) {
+        buf_add_char(out, done ? ID_DONE : ID_CLAIMED);
+        return;
+    }
+    uint64_t end = claims->all.items[key->last].end;
+    add_number(out, done ? UINT64_MAX : claims->all.items[key->first].start, OFFSET_BYTES);
+    add_number(out, ENTRY_VERSION, 1);
+    add_number(out, end, OFFSET_BYTES);
+    add_number(out, done ? end : 0, OFFSET_BYTES);
+    add_number(out, (uint64_t)(now_ns / NS_PER_MS), OFFSET_BYTES);
+    add_done_hashes(out, claims, key, done);
+    buf_add_sized(out, key->label.host);
+    buf_add_sized(out, key->label.path);
+    buf_add_sized(out, key->label.index);
+    buf_add_sized(out, key->label.topic);
+}
+
+/* Returns false if `entry` is cut short, leaving zeros in what it lacks. */
+static bool read_entry(struct span entry, struct ledger_file *file, struct span *hashes)
+{
+    struct cursor cursor = {.rest = entry};
+    uint64_t version = take_number(&cursor, 1);
+    file->claimed = take_number(&cursor, OFFSET_BYTES);
+    file->done = take_number(&cursor, OFFSET_BYTES);
+    file->time_ns = (int64_t)(take_number(&cursor, OFFSET_BYTES) * NS_PER_MS);
+    *hashes = cursor_bytes(&cursor, take_number(&cursor, 2));
+    file->label.host = cursor_sized(&cursor);
+    file->label.path = cursor_sized(&cursor);
+    file->label.index = cursor_sized(&cursor);
+    file->label.topic = cursor_sized(&cursor);
+    return !cursor.failed && version == ENTRY_VERSION;
+}
+
+static redisReply *merge(struct ledger *ledger, const struct claims *claims, size_t first, size_t count,
+                         bool done)
+{
+    const struct claim_key *keys = claims->keys.items + first;
+    struct buf *text = &ledger->words;
+    size_t ends[2 * KEYS_PER_CALL + 1];
+    size_t word_count = 0;
+    text->len = 0;
+    for (size_t i = 0; i < count; i++) {
+        add_key_prefix(text, span_of(ledger->group), keys[i].kind);
+        buf_add(text, (struct span){keys[i].name, keys[i].name_len});
+        ends[word_count++] = text->len;
+    }
+    buf_add_decimal(text, (uint64_t)(ledger->redis.config->ttl / SECONDS));
+    ends[word_count++] = text->len;
+    int64_t now_ns = clock_wall_ns();
+    for (size_t i = 0; i < count; i++) {
+        add_argument(text, claims, &keys[i], done, now_ns);
+        ends[word_count++] = text->len;
+    }
+    struct span words[LENGTH_OF(ends)];
+    for (size_t i = 0; i < word_count; i++)
+        words[i] = span_between(text->data + (i ? ends[i - 1] : 0), text->data + ends[i]);
+    return redis_run(&ledger->redis, &ledger->script, words, count, word_count);
+}
+
+static void judge(struct claims *claims, const struct claim_key *key, struct span held)
+{
+    static const char id_hash[HASH_BYTES];
+    if (key->kind == CLAIM_ID) {
+        bool done = held.len && held.data[0] == ID_DONE;
+        claims_judge(claims, key, held.len > 0, (struct span){id_hash, done ? HASH_BYTES : 0});
+        return;
+    }
+    struct ledger_file file;
+    struct span hashes;
+    read_entry(held, &file, &hashes);
+    claims_judge(claims, key, file.claimed, hashes);
+}
+
+bool ledger_claim(struct ledger *ledger, struct claims *claims)
+{
+    for (size_t first = 0; first < claims->keys.count; first += KEYS_PER_CALL) {
+        size_t count = MIN(claims->keys.count - first, KEYS_PER_CALL);
+        AUTO_REPLY *reply = merge(ledger, claims, first, count, false);
+        if (!reply || reply->elements != count)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            judge(claims, &claims->keys.items[first + i], redis_text(reply->element[i]));
+    }
+    return true;
+}
+
+bool ledger_mark_done(struct ledger *ledger, const struct claims *claims)
+{
+    for (size_t first = 0; first < claims->keys.count; first += KEYS_PER_CALL) {
+        AUTO_REPLY *reply =
+            merge(ledger, claims, first, MIN(claims->keys.count - first, KEYS_PER_CALL), true);
+        if (!reply)
+            return false;
+    }
+    return true;
+}
+
+static bool visit_keys(struct ledger *ledger, const redisReply *keys,
+                       void (*visit)(const struct ledger_file *file, void *context), void *context)
+{
+    if (!keys->elements)
+        return true;
+    AUTO_FREE struct span *words = xcalloc(keys->elements + 1, sizeof *words);
+    words[0] = SPAN("MGET");
+    for (size_t i = 0; i < keys->elements; i++)
+        words[i + 1] = redis_text(keys->element[i]);
+    AUTO_REPLY *entries = redis_call(&ledger->redis, words, keys->elements + 1);
+    for (size_t i = 0; entries && i < MIN(entries->elements, keys->elements); i++) {
+        const char *key_end = words[i + 1].data + words[i + 1].len;
+        struct ledger_file file;
+        struct span hashes;
+        if (words[i + 1].len > CLAIM_NAME_MAX &&
+            uuid_parse_range(key_end - CLAIM_NAME_MAX, key_end, file.id) == 0 &&
+            read_entry(redis_text(entries->element[i]), &file, &hashes))
+            visit(&file, context);
+    }
+    return entries;
+}
+
+bool ledger_list_files(struct ledger *ledger, void (*visit)(const struct ledger_file *file, void *context),
+                       void *context)
+{
+    AUTO_BUF group = {0};
+    for (const char *at = ledger->group; *at; at++) {
+        if (strchr("*?[]\\", *at))
+            buf_add_char(&group, '\\');
+        buf_add_char(&group, *at);
+    }
+    AUTO_BUF pattern = {0};
+    add_key_prefix(&pattern, buf_span(&group), CLAIM_FILE);
+    buf_add_char(&pattern, '*');
+    AUTO_BUF position = {0};
+    buf_add_char(&position, '0');
+    do {
+        AUTO_REPLY *page = REDIS_CALL(&ledger->redis, SPAN("SCAN"), buf_span(&position), SPAN("MATCH"),
+                                      buf_span(&pattern), SPAN("COUNT"), SPAN("2000"));
+        if (!page || page->elements != 2 || !visit_keys(ledger, page->element[1], visit, context))
+            return false;
+        position.len = 0;
+        buf_add(&position, redis_text(page->element[0]));
+    } while (!span_equal(buf_span(&position), SPAN("0")));
+    return true;
+}

@@ -1,0 +1,23 @@
+#include "common/cli.h"
+#include "sink/config.h"
+
+static int print_keys(const struct cli_args *args)
+{
+    (void)args;
+    conf_print_reference(&sink_table);
+    return EXIT_SUCCESS;
+}
+
+static const struct cli_command keys_command = {
+    .name = "keys", .help = "Print every config key, with its default.", .run = print_keys};
+
+static const struct cli_command *const commands[] = {
+    &keys_command,
+    NULL,
+};
+
+int main(int argc, char **argv)
+{
+    const struct cli_program program = {"logonce-sink", "/etc/logonce/sink.yaml", commands};
+    return cli_main(&program, argc, argv);
+}
