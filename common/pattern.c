@@ -198,13 +198,18 @@ static enum match search(struct matcher *matcher, size_t from, uint32_t options)
     return run(matcher, &matcher->program->metered, matcher->metered, from, options);
 }
 
-enum match pattern_match(const struct pattern *pattern, struct matcher *matcher, struct span text)
+static void prepare(const struct pattern *pattern, struct matcher *matcher, struct span text)
 {
     bool by_character = (pattern->needs_unicode || !is_ascii(text)) && utf8_valid(text);
     matcher->program = by_character ? &pattern->by_character : &pattern->by_byte;
     matcher->text = text.len ? text : SPAN("");
     matcher->try_quick = text.len <= QUICK_TEXT_MAX || pattern->anchored;
     matcher->work_left = WORK_BASE + WORK_PER_BYTE * (int64_t)text.len;
+}
+
+enum match pattern_match(const struct pattern *pattern, struct matcher *matcher, struct span text)
+{
+    prepare(pattern, matcher, text);
     return search(matcher, 0, 0);
 }
 
@@ -219,4 +224,20 @@ struct span matcher_group(const struct matcher *matcher, unsigned group)
         return (struct span){0};
     size_t start = matcher->groups[2 * group], end = matcher->groups[2 * group + 1];
     return (struct span){matcher->text.data + start, MAX(start, end) - start};
+}
+
+size_t pattern_open_match(const struct pattern *pattern, struct matcher *matcher, struct span text)
+{
+    prepare(pattern, matcher, text);
+    /* PCRE2 would check the UTF-8 again for every match. */
+    uint32_t options = PCRE2_PARTIAL_HARD | PCRE2_NOTEMPTY |
+                       (matcher->program == &pattern->by_character ? PCRE2_NO_UTF_CHECK : 0);
+    for (matcher->position = 0;; matcher->position = matcher->groups[1]) {
+        int result = pcre2_match(matcher->program->metered.code, (PCRE2_SPTR)matcher->text.data, text.len,
+                                 matcher->position, options, matcher->data, matcher->metered);
+        if (result < 0)
+            return result == PCRE2_ERROR_PARTIAL   ? matcher->groups[0]
+                   : result == PCRE2_ERROR_NOMATCH ? text.len
+                                                   : 0;
+    }
 }

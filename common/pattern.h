@@ -30,3 +30,7 @@ MUST_CHECK enum match pattern_match(const struct pattern *pattern, struct matche
 MUST_CHECK enum match matcher_next(struct matcher *matcher);
 /* After MATCH_FOUND: group 0 is the whole match. `data` is NULL for a group that took no part. */
 struct span matcher_group(const struct matcher *matcher, unsigned group);
+
+/* For text that may go on: where the first match starts that more text could complete or lengthen. Returns
+ * text.len if there is none, and 0 if it gave up. Slow, as it runs without the JIT. */
+size_t pattern_open_match(const struct pattern *pattern, struct matcher *matcher, struct span text);

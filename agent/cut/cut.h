@@ -14,7 +14,7 @@
 struct cut_position {
     uint64_t resume;  /* where the next window starts: the first byte of anything still open */
     uint64_t covered; /* the end of the last event cut; events that end at or before it are not cut again */
-    uint32_t carry;   /* the cutter's own: the encoding that a BOM chose, being in the middle of a line */
+    uint64_t carry;   /* the cutter's own: the encoding that a BOM chose, being in the middle of an event */
 };
 
 /* Stored in the agent's state. */
