@@ -1,0 +1,20 @@
+/* Feeds: the config's sources as they run. */
+#pragma once
+
+#include "agent/track/types.h"
+
+/* Finds or makes it. */
+struct feed *feed_named(struct tracker *tracker, const char *name);
+/* Points the feeds at tracker->config. */
+void feeds_configure(struct tracker *tracker);
+void feeds_free_all(struct tracker *tracker);
+
+/* Whether the feed's source, as it is now, takes a file at this path or a rotated name of one. */
+bool feed_wants(const struct feed *feed, const char *path);
+/* On what grounds, if any, the source takes the file at `path`. */
+bool feed_claims(const struct feed *feed, const char *path, enum claim *claim);
+
+/* The rate limit: how much to read at once, when the next read may be, and the cost of one. */
+size_t feed_read_size(const struct feed *feed);
+int64_t feed_free_at(const struct feed *feed);
+void feed_charge(struct feed *feed, int64_t now, uint64_t bytes);

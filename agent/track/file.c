@@ -1,0 +1,304 @@
+#include "agent/track/file.h"
+
+#include "agent/track/descriptors.h"
+#include "agent/track/heirs.h"
+#include "agent/track/schedule.h"
+#include "agent/track/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+struct inode_key {
+    uint64_t device;
+    uint64_t inode;
+};
+
+static struct inode_key key_of(const struct file_stat *stat)
+{
+    return (struct inode_key){stat->device, stat->identity.inode};
+}
+
+static bool is_same_file(const struct file_stat *a, const struct file_stat *b)
+{
+    return a->device == b->device && identity_equal(a->identity, b->identity);
+}
+
+struct file *file_with_stat(const struct tracker *tracker, const struct file_stat *stat)
+{
+    struct inode_key key = key_of(stat);
+    struct file *file = map_get(&tracker->files, MAP_KEY(key));
+    return file && is_same_file(&file->stat, stat) ? file : NULL;
+}
+
+bool file_is_at(const struct file *file, const char *path)
+{
+    struct file_stat stat;
+    return stat_at(AT_FDCWD, path, false, &stat) == 0 && is_same_file(&stat, &file->stat);
+}
+
+static void leave_folder(struct file *file)
+{
+    if (file->folder)
+        map_remove(&file->folder->files, span_of(path_name(file->path)));
+    file->folder = NULL;
+}
+
+static void unregister(struct tracker *tracker, const struct file *file)
+{
+    struct inode_key key = key_of(&file->stat);
+    if (map_get(&tracker->files, MAP_KEY(key)) == file)
+        map_remove(&tracker->files, MAP_KEY(key));
+}
+
+static void file_free(struct tracker *tracker, struct file *file)
+{
+    descriptor_close(tracker, file);
+    schedule_cancel(tracker, file);
+    link_remove(&file->queue);
+    link_remove(&file->judging);
+    leave_folder(file);
+    unregister(tracker, file);
+    free(file->path);
+    free(file->shown_path);
+    free(file);
+}
+
+void file_drop(struct tracker *tracker, struct file *file, enum stream_fate fate)
+{
+    if (file->stream)
+        stream_orphan(tracker, file->stream, fate);
+    file_free(tracker, file);
+}
+
+void files_free_all(struct tracker *tracker)
+{
+    MAP_FOREACH (entry, &tracker->files)
+        file_free(tracker, entry->value);
+    map_clear(&tracker->files, NULL);
+}
+
+/* Files are keyed by device and inode, and either can change under a file that stays the same. */
+static void register_as(struct tracker *tracker, struct file *file, const struct file_stat *stat)
+{
+    struct inode_key key = key_of(stat);
+    struct file *other = map_get(&tracker->files, MAP_KEY(key));
+    if (other && other != file)
+        file_drop(tracker, other,
+                  identity_equal(other->stat.identity, stat->identity) ? FATE_MISSING : FATE_DELETED);
+    unregister(tracker, file);
+    file->stat = *stat;
+    map_put(&tracker->files, MAP_KEY(key), file);
+    if (file->stream)
+        stream_follow_file(tracker, file->stream);
+}
+
+static void mark_deleted(struct tracker *tracker, struct file *file)
+{
+    leave_folder(file);
+    file->deleted = true;
+    list_append(&tracker->deleted_files, &file->open);
+}
+
+/* Finds out, through the descriptor, where the file has gone. */
+static void trace(struct tracker *tracker, struct file *file)
+{
+    char *path = path_of_descriptor(file->content.fd);
+    file->deleted_remotely = path && strncmp(path_name(path), ".nfs", 4) == 0;
+    struct file_stat stat;
+    bool has_a_name = stat_at(file->content.fd, "", false, &stat) == 0 && stat.links > 0;
+    /* A second rename may have overtaken the first; the next poll tries again. */
+    if (!path || !has_a_name || file->deleted_remotely || span_ends_with(span_of(path), SPAN(" (deleted)"))) {
+        free(path);
+        mark_deleted(tracker, file);
+        return;
+    }
+    free(file->path);
+    free(file->shown_path);
+    file->path = path;
+    file->shown_path = NULL;
+    if (file->stream)
+        stream_follow_file(tracker, file->stream);
+}
+
+bool file_left(struct tracker *tracker, struct file *file, bool unlinked)
+{
+    leave_folder(file);
+    if (file->content.fd < 0) {
+        file_drop(tracker, file, unlinked && file->stat.links == 1 ? FATE_DELETED : FATE_MISSING);
+        return false;
+    }
+    trace(tracker, file);
+    file->active_at = tracker->now;
+    schedule_file(tracker, file, tracker->now);
+    return true;
+}
+
+void file_stirred(struct tracker *tracker, struct file *file)
+{
+    schedule_file(tracker, file, file->paced_until);
+}
+
+void file_seen_again(struct tracker *tracker, struct file *file, const struct file_stat *stat)
+{
+    file->seen_in_listing = tracker->listings;
+    if (stat->size != file->stat.size || stat->modified_ns != file->stat.modified_ns ||
+        stat->links != file->stat.links)
+        file_stirred(tracker, file);
+}
+
+/* start_at, ignore_older and the watermark all come to this: what the file holds now is not shipped. */
+static bool predates_source(const struct sighting *sighting)
+{
+    const struct feed *feed = sighting->feed;
+    const struct file_stat *stat = &sighting->stat;
+    bool starts_at_end = feed->source->start_at == START_AT_END;
+    /* File times come from a coarser clock, and may be a tick behind. */
+    bool is_older = stat->modified_ns < feed->since_ns - FILE_CLOCK_TICK_NS;
+    if (starts_at_end && feed->is_first_start)
+        return true;
+    /* Archives are passed over without a row, so they must be known again by their age. */
+    if (starts_at_end && span_ends_with(span_of(sighting->path), SPAN(".gz")))
+        return is_older && stat->identity.birth_ns < feed->since_ns;
+    return is_older && (sighting->claim != CLAIM_MATCHED ||
+                        (feed->source->ignore_older &&
+                         (clock_wall_ns() - stat->modified_ns) / NS_PER_MS > feed->source->ignore_older));
+}
+
+static struct file *file_new(struct tracker *tracker, const struct sighting *sighting)
+{
+    struct file *file = xmalloc(sizeof *file);
+    *file = (struct file){.stat = sighting->stat,
+                          .content.fd = -1,
+                          .claim = CLAIM_RENAMED,
+                          .skip_to = predates_source(sighting) ? sighting->stat.size : 0,
+                          .once_limit = sighting->stat.size,
+                          .active_at = tracker->now};
+    register_as(tracker, file, &sighting->stat);
+    return file;
+}
+
+static void take_path(struct tracker *tracker, struct file *file, const struct sighting *sighting)
+{
+    leave_folder(file);
+    free(file->path);
+    free(file->shown_path);
+    file->path = xstrdup(sighting->path);
+    file->shown_path =
+        strcmp(sighting->shown_path, sighting->path) != 0 ? xstrdup(sighting->shown_path) : NULL;
+    file->folder = sighting->folder;
+    if (file->folder)
+        map_put(&file->folder->files, span_of(path_name(file->path)), file);
+    if (file->deleted)
+        list_append(&tracker->open_files, &file->open);
+    file->deleted = false;
+    file->feed = sighting->feed;
+    /* A file that has no stream yet keeps the claim under which it was first seen. */
+    file->claim = file->stream ? sighting->claim : MIN(file->claim, sighting->claim);
+    file->claim_is_current = true;
+    file->seen_in_listing = tracker->listings;
+    if (file->stream)
+        stream_follow_file(tracker, file->stream);
+}
+
+/* Returns whether the stream's row shows that the file has nothing more to give. */
+static bool rejoin(struct tracker *tracker, struct file *file, struct stream *stream)
+{
+    stream_attach(tracker, stream, file);
+    file->skip_to = 0;
+    file->content.compressed = stream->compressed;
+    bool unchanged = stream->file_size == file->stat.size && stream->modified_ns == file->stat.modified_ns;
+    file->verified = unchanged && stream->compressed;
+    file->drained = unchanged && stream->read.resume >= stream->length &&
+                    (stream->compressed || stream->length >= file->stat.size) && !stream->resend_until;
+    return file->drained;
+}
+
+/* Deals with the file that we last saw at the sighting's path. Returns it if it is the one sighted. */
+static struct file *greet_occupant(struct tracker *tracker, const struct sighting *sighting, bool *replaced)
+{
+    struct file *file =
+        sighting->folder ? map_get(&sighting->folder->files, span_of(path_name(sighting->path))) : NULL;
+    if (!file || is_same_file(&file->stat, &sighting->stat))
+        return file;
+    struct file_stat held = {0};
+    bool is_open = file->content.fd >= 0 && stat_at(file->content.fd, "", false, &held) == 0;
+    /* The same file after a remount, or after an overlay copied it up. */
+    if (identity_equal(file->stat.identity, sighting->stat.identity) ||
+        (is_open && is_same_file(&held, &sighting->stat))) {
+        descriptor_close(tracker, file);
+        register_as(tracker, file, &sighting->stat);
+        schedule_file(tracker, file, tracker->now);
+        return file;
+    }
+    /* Only a file that existed alongside the old one can have been copied from it. */
+    int64_t birth_ns = sighting->stat.identity.birth_ns;
+    *replaced = is_open
+                    ? held.links == 0 && (sighting->moved_here || (birth_ns && birth_ns < held.changed_ns))
+                    : sighting->moved_here;
+    file_left(tracker, file, false);
+    return NULL;
+}
+
+void file_sighted(struct tracker *tracker, const struct sighting *sighting)
+{
+    bool replaced = false;
+    struct file *file = greet_occupant(tracker, sighting, &replaced);
+    if (!file)
+        file = file_with_stat(tracker, &sighting->stat);
+    if (file) {
+        bool is_second_name = file->folder && strcmp(file->path, sighting->path) != 0 &&
+                              file->claim <= sighting->claim && file_is_at(file, file->path);
+        if (!is_second_name) {
+            take_path(tracker, file, sighting);
+            file_seen_again(tracker, file, &sighting->stat);
+        } else if (sighting->stat.size != file->stat.size || file->stat.links == 1) {
+            file_stirred(tracker, file);
+        }
+        return;
+    }
+    struct stream *stream = stream_missing_from(tracker, sighting->stat.identity, sighting->path);
+    if (!stream && sighting->claim == CLAIM_RENAMED)
+        return;
+    file = file_new(tracker, sighting);
+    file->replaces = replaced;
+    take_path(tracker, file, sighting);
+    if (!stream)
+        heirs_consider(tracker, file);
+    else if (rejoin(tracker, file, stream) &&
+             (stream->last_path ? file->folder != NULL : !descriptors_are_spare(tracker)))
+        return;
+    schedule_file(tracker, file, tracker->now);
+}
+
+int file_refresh(struct tracker *tracker, struct file *file)
+{
+    struct file_stat stat;
+    int result = descriptor_stat(tracker, file, &stat);
+    if (result == -ENOENT || result == -ESTALE) {
+        file_drop(tracker, file,
+                  result == -ESTALE && !file_is_at(file, file->path) ? FATE_DELETED : FATE_MISSING);
+        tracker->rescan_at =
+            result == -ESTALE ? MIN(tracker->rescan_at, tracker->now + POLL_EVERY) : tracker->rescan_at;
+        return -ENOENT;
+    }
+    if (result < 0)
+        return result;
+    if (stat.size != file->stat.size || stat.modified_ns != file->stat.modified_ns) {
+        file->active_at = tracker->now;
+        file->survey = (struct survey){0};
+        file->drained = file->passed_over = false;
+        if (file->content.compressed) {
+            descriptor_rest(tracker, file);
+            file->verified = false;
+        }
+    }
+    if (stat.size < file->skip_to)
+        file->skip_to = 0;
+    if (!is_same_file(&stat, &file->stat))
+        register_as(tracker, file, &stat);
+    file->stat = stat;
+    /* An unlinked file keeps its place in its folder until the event or the scan says what took it. */
+    if (!file->deleted && !file->folder && !file_is_at(file, file->path))
+        trace(tracker, file);
+    return 0;
+}

@@ -1,0 +1,142 @@
+#include "agent/track/kin.h"
+
+#include "agent/find/lineage.h"
+#include "agent/track/descriptors.h"
+#include "agent/track/follow.h"
+
+/* A copier may write what it read a little after the original has moved on. */
+#define COPY_LAG_NS (2 * NS_PER_SECOND)
+
+void kin_free(struct kin *kin)
+{
+    VEC_FREE(&kin->found.streams);
+}
+
+static bool share_folder(const char *a, const char *b)
+{
+    return span_equal(path_folder(a), path_folder(b));
+}
+
+static bool may_descend_from(const struct file *file, const struct stream *stream, bool has_live_neighbour)
+{
+    if (stream->feed != file->feed && stream->feed->source)
+        return false;
+    /* Another folder counts only where rotated files are put aside, as with logrotate's olddir. */
+    if (!share_folder(file->path, stream->home) && !share_folder(file->path, stream_file_path(stream)) &&
+        (has_live_neighbour || !looks_rotated(path_name(file->path))))
+        return false;
+    /* What was finished before the stream's file was made is no copy of it. */
+    int64_t born_ns = stream->identity.birth_ns;
+    return !file->stat.identity.birth_ns ||
+           MAX(file->stat.identity.birth_ns, file->stat.modified_ns) >= born_ns;
+}
+
+struct kin kin_of(struct tracker *tracker, struct file *file, struct head head)
+{
+    struct kin kin = {0};
+    const char *name = path_name(file->path);
+    bool has_live_neighbour = false;
+    for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);) {
+        struct file *neighbour = file->folder ? map_get(&file->folder->files, span_of(lineage.name)) : NULL;
+        has_live_neighbour |= neighbour && !looks_rotated(lineage.name);
+        if (neighbour && !link_is_listed(&neighbour->judging))
+            follow_check(tracker, neighbour);
+        if (lineage.certain && !file->content.compressed)
+            streams_named(tracker, lineage.name, head, &kin.found);
+    }
+    AUTO_FREE char *archive_name = xasprintf("%s.gz", name);
+    if (file->content.compressed)
+        streams_of_stem(tracker, name, head, &kin.found);
+    else
+        streams_named(tracker, archive_name, head, &kin.found);
+    if (file->replaces && !file->content.compressed)
+        streams_named(tracker, name, head, &kin.found);
+
+    size_t kept = 0;
+    VEC_FOREACH (stream, &kin.found.streams)
+        if (may_descend_from(file, *stream, has_live_neighbour))
+            kin.found.streams.items[kept++] = *stream;
+    kin.found.streams.count = kept;
+    return kin;
+}
+
+/* Whether the file agrees with every anchor that it is long enough to contain. */
+static bool agrees_with_anchors(const struct stream *stream, struct file *file)
+{
+    const struct anchors *anchors = &stream->anchors;
+    /* An archive of a file that was read to its end is the usual case, and need not be unpacked again. */
+    if (file->content.compressed && anchors->count) {
+        struct anchor newest = anchors->places[anchors->count - 1];
+        if (newest.end == file->survey.last.end && newest.len == file->survey.last.len)
+            return newest.hash == file->survey.last.hash &&
+                   anchors_hold_within(anchors, &file->content, 0) > 0;
+    }
+    return anchors_hold_within(anchors, &file->content, file->survey.length) > 0;
+}
+
+static bool is_short_of(const struct stream *stream, const struct file *file)
+{
+    return file->survey.length < anchors_end(&stream->anchors);
+}
+
+static bool repeats(struct tracker *tracker, struct file *file, struct stream *stream)
+{
+    struct file *original = stream->file;
+    struct file_stat stat;
+    if (original->content.compressed)
+        return file->survey.length <= stream->length && agrees_with_anchors(stream, file);
+    if (descriptor_stat(tracker, original, &stat) == 0 &&
+        anchor_holds(file->survey.last, &original->content, (struct known_bytes){0}) > 0)
+        return descriptor_stat(tracker, file, &stat) == 0 && agrees_with_anchors(stream, file);
+    /* A replacement is longer than what it replaces. */
+    return original->deleted && !is_short_of(stream, file) && agrees_with_anchors(stream, file);
+}
+
+struct stream *kin_original(struct tracker *tracker, const struct kin *kin, struct file *file)
+{
+    VEC_FOREACH (stream, &kin->found.streams)
+        if ((*stream)->file && repeats(tracker, file, *stream))
+            return *stream;
+    return NULL;
+}
+
+void kin_check(struct tracker *tracker, const struct kin *kin)
+{
+    VEC_FOREACH (stream, &kin->found.streams)
+        if ((*stream)->file)
+            follow_check(tracker, (*stream)->file);
+}
+
+/* The more of a stream that a file vouches for, the better; a short copy comes after every whole one. */
+static bool fits_better(const struct stream *a, const struct stream *b, const struct file *file)
+{
+    if (is_short_of(a, file) != is_short_of(b, file))
+        return is_short_of(b, file);
+    if (!is_short_of(a, file) && anchors_end(&a->anchors) != anchors_end(&b->anchors))
+        return anchors_end(&a->anchors) > anchors_end(&b->anchors);
+    return a->begun_ns < b->begun_ns;
+}
+
+struct stream *kin_orphan(const struct kin *kin, struct file *file)
+{
+    struct stream *best = NULL;
+    VEC_FOREACH (candidate, &kin->found.streams) {
+        struct stream *stream = *candidate;
+        if (stream->file || (best && !fits_better(stream, best, file)))
+            continue;
+        /* A true copy is short only if it was finished before the stream's last bytes were written. */
+        if (is_short_of(stream, file) &&
+            (file->replaces || file->stat.modified_ns > stream->modified_ns + COPY_LAG_NS))
+            continue;
+        if (agrees_with_anchors(stream, file))
+            best = stream;
+    }
+    return best;
+}
+
+void kin_keep_orphans(const struct kin *kin, const struct file *file)
+{
+    VEC_FOREACH (stream, &kin->found.streams)
+        if (!(*stream)->file && file->heap_place)
+            (*stream)->orphaned_at = MAX((*stream)->orphaned_at, file->due);
+}

@@ -1,0 +1,284 @@
+/* What the tracker's parts share. A file is an inode that we can reach; a stream is one append-only run of
+ * bytes, which may pass from file to file. See docs/design.md. */
+#pragma once
+
+#include "agent/find/links.h"
+#include "agent/read/anchors.h"
+#include "agent/track/tracker.h"
+#include "common/clock.h"
+#include "common/list.h"
+#include "common/trouble.h"
+
+/* For what raises no event. */
+#define POLL_EVERY (1 * SECONDS)
+#define FILE_CLOCK_TICK_NS (4 * NS_PER_MS)
+
+/* Stored: values never change. */
+enum row_kind { ROW_FEED = 1, ROW_STREAM = 2, ROW_USED_ID = 3 };
+
+/* The first member of everything that is stored. Memory is the truth, and the store follows it. */
+struct row {
+    int64_t id;
+    enum row_kind kind;
+    struct link unsaved;
+};
+
+struct topic {
+    char *name;
+    int64_t bytes_in_flight;
+    struct list waiting; /* files, for room */
+};
+
+/* A source by name, across reloads and restarts. */
+struct feed {
+    struct row row;
+    char *name;
+    int64_t since_ns; /* its first start: the watermark of rotated siblings */
+    bool is_first_start;
+    const struct source *source; /* NULL once it has left the config */
+    struct topic *topic;
+    double rate_clear_at; /* when the bytes sent so far will have been earned */
+};
+
+/* A cut made by a timer. */
+struct stored_cut {
+    uint64_t offset;
+    enum cut_flush flush;
+    bool mattered; /* the bytes alone would not cut here, so `resend` needs it */
+};
+
+/* Why a stream has no file. Stored: values never change. */
+enum stream_fate { FATE_NONE, FATE_MISSING, FATE_DELETED, FATE_TRUNCATED };
+
+/* A place in an index from one key to several streams. */
+struct index_link {
+    struct link link;
+    uint64_t key;
+};
+
+struct stream {
+    struct row row;
+    struct feed *feed;
+    uuid_t id;
+    bool named;         /* it has its id, which it gets with its first block */
+    bool irreplaceable; /* its file alone would not lead to this id again */
+    bool must_store;    /* no block leaves until its row is durable */
+    bool compressed;
+    char *path;      /* as documents show it */
+    char *home;      /* the real path at which it was followed */
+    char *last_path; /* the real path of its file, if that is not `home` */
+    struct identity identity;
+    int64_t begun_ns;
+
+    struct cut_position first;
+    struct cut_position checkpoint;
+    struct cut_position read;
+    struct anchors anchors;
+    VEC(struct stored_cut) cuts;
+    size_t next_cut;
+    uint64_t length;     /* bytes known to have existed */
+    uint64_t file_size;  /* of its file, when it was last seen to hold the stream */
+    int64_t modified_ns; /* likewise */
+    struct buf tail;     /* read and not yet cut, in case the file goes */
+    struct list parcels;
+    uint64_t resend_until;
+
+    struct file *file;
+    enum stream_fate fate;
+    bool settled; /* as an orphan: its tail is sent and its loss reported */
+    int64_t orphaned_at;
+    uint64_t orphaned_in_scan;
+
+    struct link all;
+    struct link orphaned;
+    struct index_link by_inode;
+    struct index_link by_name;
+    struct index_link by_stem;
+};
+
+/* An id that an inode has had, so that its next stream gets another. */
+struct used_id {
+    struct row row;
+    uuid_t id;
+    struct identity identity;
+    int64_t missed_at;
+};
+
+/* How a source comes to a directory, or to one name in it. */
+struct view {
+    struct feed *feed;
+    char *path; /* as the source's patterns see it */
+    struct reach reach;
+    uint64_t seen_in_scan;
+};
+
+struct folder {
+    char *path; /* real */
+    int watch;  /* -1: none */
+    bool polled;
+    bool is_root; /* where a walk starts, or a link leads: no watched parent tells of its return */
+    bool scan_again;
+    VEC(struct view) views;
+    struct map link_targets; /* name to struct view */
+    struct map files;        /* name to struct file */
+    uint64_t seen_in_scan;
+    struct link to_scan;
+};
+
+/* On what grounds a file is looked at, strongest first. */
+enum claim {
+    CLAIM_MATCHED,
+    CLAIM_SIBLING,   /* a rotated name of a matched path */
+    CLAIM_HEIR_ONLY, /* perhaps such a name: read only if it proves to carry on a stream */
+    CLAIM_RENAMED,   /* by inode alone */
+};
+
+/* How far a file that may be a copy has been measured. */
+struct survey {
+    uint64_t length;
+    struct anchor last;
+    bool done;
+};
+
+struct file {
+    struct file_stat stat;
+    char *path;            /* real; where it was last */
+    char *shown_path;      /* as its source sees it; NULL if the same */
+    struct folder *folder; /* NULL once deleted, or moved out of every watched directory */
+    struct feed *feed;
+    enum claim claim;
+    bool claim_is_current; /* the sources have not changed since */
+    struct stream *stream;
+    struct content content;
+    const char *remark; /* why it waits or was passed over */
+    const char *notice_given;
+    int error; /* of the last attempt to open or read it */
+
+    bool deleted;
+    bool deleted_remotely; /* NFS keeps it under another name, and cannot say who else has it open */
+    bool replaces;         /* it was renamed over a followed file */
+    bool awaited;          /* deleted, and its replacement is waiting */
+    bool verified;         /* every anchor has been checked since it was opened */
+    bool drained;
+    bool zeros_follow;
+    bool passed_over;
+    bool awaits_judging;
+    bool inflating;
+    bool writers_gone; /* deleted, and nobody can write to it any more */
+    unsigned events_with_invalid_text;
+    uint64_t skip_to;    /* bytes at first sight that are not to be shipped */
+    uint64_t once_limit; /* bytes that --once is to ship */
+    uint64_t read_end;
+    uint64_t holes_settle_below;
+    int64_t holes_settle_at;
+    int64_t active_at; /* when it last changed */
+    int64_t paced_until;
+    uint64_t seen_in_listing;
+    struct survey survey;
+
+    int64_t due;
+    uint64_t turn;
+    size_t heap_place;   /* 0: not scheduled */
+    struct link open;    /* tracker.open_files, or tracker.deleted_files */
+    struct link queue;   /* for room, or for an inflater */
+    struct link judging; /* tracker.to_judge or tracker.waiting_copies */
+};
+
+struct tracker {
+    const struct agent_config *config;
+    enum tracker_mode mode;
+    struct outlet outlet;
+    int64_t now;
+    bool stopping;
+    bool started;
+    int64_t looked_around_at;
+    struct tally tally;
+    struct buf scratch;
+    int64_t chores_at;
+
+    struct map feeds;  /* by name */
+    struct map topics; /* by name */
+
+    /* state.c */
+    struct store *store;
+    struct list unsaved;
+    VEC(int64_t) deleted_rows;
+    int64_t last_row_id;
+    int64_t save_at;
+    int64_t opened_ns;
+    int64_t first_start_ns; /* 0: this is the first */
+    bool state_was_lost;
+    struct trouble save_trouble;
+
+    /* stream.c */
+    struct list streams;
+    struct list orphans;
+    struct map streams_by_inode;
+    struct map streams_by_name;
+    struct map streams_by_stem;
+    struct map streams_by_id;
+    struct map used_ids;
+    char machine_id[33];
+    int64_t tail_bytes;
+
+    /* file.c */
+    struct map files; /* by device and inode */
+
+    /* descriptors.c */
+    struct list open_files; /* least recently used first */
+    struct list deleted_files;
+    size_t open_count;
+    size_t open_max;
+    struct list waiting_to_inflate;
+    size_t inflating;
+
+    /* schedule.c */
+    VEC(struct file *) heap;
+    uint64_t turns;
+
+    /* heirs.c */
+    struct list to_judge;
+    struct list waiting_copies;
+    bool to_judge_is_sorted;
+    bool has_new_orphans;
+
+    /* parcels.c */
+    struct list unsent;
+    size_t parcel_count;
+    int64_t bytes_queued; /* ever */
+
+    /* folder.c, scan.c and watch.c */
+    char *real_state_dir;
+    struct map folders; /* by real path */
+    struct map folders_by_watch;
+    struct map notices; /* by path */
+    struct list to_scan;
+    void *listing; /* the DIR of the first folder to scan */
+    uint64_t listings;
+    uint64_t scans_begun;
+    uint64_t scans_done;
+    int64_t rescan_at;
+    int64_t poll_at;
+    bool polls_folders;
+    int inotify_fd;
+    int64_t events_rest_until;
+    bool told_of_watch_limit;
+};
+
+static inline bool tracker_follows(const struct tracker *tracker)
+{
+    return tracker->mode == TRACK_FOLLOW;
+}
+
+/* How long a file that looks like a copy in progress waits, and how long a missing stream is kept. */
+static inline int64_t copy_wait(const struct tracker *tracker)
+{
+    return tracker_follows(tracker) ? 6 * tracker->config->rotate_wait
+                                    : MIN(2 * SECONDS, tracker->config->rotate_wait);
+}
+
+/* How long an idle rotated file stays open. */
+static inline int64_t close_wait(const struct tracker *tracker)
+{
+    return 30 * tracker->config->rotate_wait;
+}
