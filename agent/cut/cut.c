@@ -42,7 +42,8 @@ size_t cut_window_max(const struct cutter *cutter)
 {
     size_t record = cutter->record_max + 8;
     size_t piece = record + (cutter->container + cutter->multiline.on) * (cutter->reach + record);
-    return cutter->redactor.patterns.count ? 2 * piece : piece;
+    /* The first piece may wait for one of the other channel, and that for the one after it. */
+    return piece * (1 + cutter->container + (cutter->redactor.patterns.count > 0));
 }
 
 static const struct encoding *encoding_of(struct cutter *cutter, enum encoding_choice choice)
@@ -109,7 +110,8 @@ static bool is_full(const struct cutter *cutter, const struct builder *builder, 
     /* A slice may still need a table: four numbers for each event. */
     size_t size = result->text.len + (builder->has_table ? result->table.len : 4 * result->events);
     size_t coming = cutter->redactor.patterns.count ? redacted_len_max(piece->text.len) : piece->text.len;
-    return builder->give_ups >= GIVE_UPS_PER_BLOCK ||
+    bool got_on = result->events || cutter->channel_count == 1;
+    return (got_on && builder->give_ups >= GIVE_UPS_PER_BLOCK) ||
            (result->events && (size >= cutter->block_target || size + coming > BLOCK_BYTES_MAX));
 }
 
