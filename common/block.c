@@ -5,6 +5,15 @@
 /* Below the event flags in a table entry: a time follows. */
 #define ENTRY_HAS_TIME 1
 
+const char *event_flag_name(uint32_t flag)
+{
+    static const char *const names[] = {"split",    "partial",      "stdout",
+                                        "stderr",   "redacted",     "pattern_limit",
+                                        "withheld", "bad_encoding", "not_container"};
+    size_t bit = (size_t)__builtin_ctz(flag);
+    return bit < LENGTH_OF(names) ? names[bit] : NULL;
+}
+
 void block_add_event(struct buf *text, struct buf *table, const struct event *event)
 {
     buf_add(text, event->text);

@@ -23,6 +23,11 @@ enum event_flag {
     EVENT_NOT_CONTAINER = 1 << 8, /* a line of a container source in no runtime's format */
 };
 
+#define EVENT_STREAMS (EVENT_STDOUT | EVENT_STDERR)
+
+/* What `log.flags` calls one flag; NULL past the last. */
+const char *event_flag_name(uint32_t flag);
+
 /* Events are ordered by `end`, and the ranges [covers_from, end) tile the stream: bytes that made no event
  * (blank and filtered lines, holes) are covered by the next one. Where a container's two streams interleave,
  * `offset` can lie before `covers_from`. */

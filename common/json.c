@@ -120,6 +120,14 @@ static const char *skip_container(const char *at, const char *end, int depth)
     }
 }
 
+bool json_take_string(struct span *text, struct json_value *string)
+{
+    if (!span_starts_with(*text, SPAN("\"")) || !skip_value(text->data, text->data + text->len, 0, string))
+        return false;
+    *text = span_after(*text, string->raw.len);
+    return true;
+}
+
 static struct json_reader open_reader(struct span text, char opener)
 {
     if (!text.len)

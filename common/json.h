@@ -38,6 +38,9 @@ bool json_next_element(struct json_reader *reader, struct json_value *value);
 /* Whether `text` is exactly one value, white space aside. */
 MUST_CHECK bool json_parse(struct span text, struct json_value *value);
 
+/* Takes the string that `text` starts with. */
+MUST_CHECK bool json_take_string(struct span *text, struct json_value *string);
+
 /* Finds the first member called `path`; "a.b" also finds b inside a. Checks only as far as it reads. */
 MUST_CHECK bool json_find(struct span object, struct span path, struct json_value *value);
 

@@ -40,6 +40,22 @@ rd_kafka_headers_t *record_headers(const struct block *block)
     return headers;
 }
 
+/* uuid_parse() is slow, and a lane's records mostly share their key with the one before. */
+bool record_key_parse(struct span key, uuid_t stream_id)
+{
+    static _Thread_local char last_key[RECORD_KEY_LEN];
+    static _Thread_local uuid_t last_id;
+    if (key.len != RECORD_KEY_LEN)
+        return false;
+    if (!last_key[0] || memcmp(key.data, last_key, key.len) != 0) {
+        if (uuid_parse_range(key.data, key.data + key.len, last_id) != 0)
+            return false;
+        memcpy(last_key, key.data, key.len);
+    }
+    uuid_copy(stream_id, last_id);
+    return true;
+}
+
 /* The headers that need converting, as they were found. */
 struct raw_numbers {
     struct span version;
@@ -109,10 +125,9 @@ enum record_kind record_decode(struct span key, struct span value, const rd_kafk
     if (version > RECORD_VERSION)
         return RECORD_NEWER;
     uint64_t time;
-    if (!fits || key.len != RECORD_KEY_LEN ||
-        uuid_parse_range(key.data, key.data + key.len, found.stream_id) != 0 ||
-        !span_to_u64(raw.start, &found.start) || !span_to_u64(raw.end, &found.end) ||
-        !span_to_u64(raw.time, &time) || time > INT64_MAX / NS_PER_MS || !block_is_sound(&found))
+    if (!fits || !record_key_parse(key, found.stream_id) || !span_to_u64(raw.start, &found.start) ||
+        !span_to_u64(raw.end, &found.end) || !span_to_u64(raw.time, &time) || time > INT64_MAX / NS_PER_MS ||
+        !block_is_sound(&found))
         return RECORD_CORRUPT;
     found.read_time_ns = (int64_t)time * NS_PER_MS;
     found.resent = raw.resent.len > 0;

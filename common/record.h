@@ -12,6 +12,8 @@
 /* The record's key is the stream id as text, and its value is block->text. The caller owns the headers. */
 rd_kafka_headers_t *record_headers(const struct block *block);
 
+MUST_CHECK bool record_key_parse(struct span key, uuid_t stream_id);
+
 enum record_kind {
     RECORD_BLOCK,
     RECORD_FOREIGN, /* another producer's */

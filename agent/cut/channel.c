@@ -4,7 +4,7 @@
 #include "agent/cut/cutter.h"
 
 #define NO_HORIZON SIZE_MAX
-#define STREAM_FLAGS (EVENT_STDOUT | EVENT_STDERR | EVENT_NOT_CONTAINER)
+#define STREAM_FLAGS (EVENT_STREAMS | EVENT_NOT_CONTAINER)
 
 /* Moves `at` to the channel's next record. With something open there is a horizon, and an endless record of
  * the other channel is beyond it too: a position cannot be both inside that record and before it. */
