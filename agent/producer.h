@@ -12,6 +12,7 @@ struct producer_config {
     struct kafka_config client;
     const char *topic;
     int format;
+    int64_t stall_timeout;
 };
 
 extern const struct conf_table producer_table;
@@ -26,7 +27,8 @@ struct producer *producer_open(const struct producer_config *config, producer_ac
                                void *context);
 /* Drops what is unacknowledged, without blocking. Accepts NULL. */
 void producer_close(struct producer *producer);
-/* Carries on under new settings and certificates. On false, which is logged, the old ones stay. */
+/* Carries on under new settings and certificates. On false, which is logged, the old ones stay.
+ * After true, name the topics again with producer_expect_topic(). */
 MUST_CHECK bool producer_reconfigure(struct producer *producer, const struct producer_config *config);
 
 /* Starts checking a topic, and creating it, ahead of its first block. */

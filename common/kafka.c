@@ -79,12 +79,8 @@ static struct span without_timing(const char *error)
     return timing ? span_between(error, timing) : span_of(error);
 }
 
-static void report_failure(struct kafka_link *link, const char *error)
+void kafka_link_fails(struct kafka_link *link, const char *cause)
 {
-    const char *advice = advice_for(link, error);
-    AUTO_FREE char *cause =
-        advice ? xasprintf("cannot connect to Kafka: %s (%.*s)", advice, SPAN_ARG(without_timing(error)))
-               : xasprintf("cannot connect to Kafka: %.*s", SPAN_ARG(without_timing(error)));
     link->failed_at = clock_now();
     if (link->silent)
         trouble_note(&link->trouble, cause);
@@ -92,10 +88,29 @@ static void report_failure(struct kafka_link *link, const char *error)
         trouble_report(&link->trouble, "%s", cause);
 }
 
+static void report_failure(struct kafka_link *link, const char *error)
+{
+    const char *advice = advice_for(link, error);
+    AUTO_FREE char *cause =
+        advice ? xasprintf("cannot connect to Kafka: %s (%.*s)", advice, SPAN_ARG(without_timing(error)))
+               : xasprintf("cannot connect to Kafka: %.*s", SPAN_ARG(without_timing(error)));
+    kafka_link_fails(link, cause);
+}
+
 /* Brokers close idle connections; if more is wrong, the next attempt to connect will say so. */
 static bool is_plain_disconnect(const char *error)
 {
     return strstr(error, "in state UP") && strstr(error, "Disconnected") && !strstr(error, "requires SASL");
+}
+
+/* Messages that repeat a cause which reaches us another way, or that are about choices of ours. */
+static bool is_told_otherwise(const char *facility)
+{
+    static const char *const facilities[] = {"CONFWARN", "SSL", "FATAL", "TERMINATE", "GETPID", "REQTMOUT"};
+    for (size_t i = 0; i < LENGTH_OF(facilities); i++)
+        if (strcmp(facility, facilities[i]) == 0)
+            return true;
+    return false;
 }
 
 /* Runs on librdkafka's threads. */
@@ -106,7 +121,7 @@ static void on_log(const rd_kafka_t *client, int level, const char *facility, co
     if (link && is_failure && !is_plain_disconnect(message))
         report_failure(link, message);
     else if (level > LOG_WARNING || is_failure || !link || link->silent || link->failed_at ||
-             strcmp(facility, "CONFWARN") == 0 || strcmp(facility, "SSL") == 0)
+             is_told_otherwise(facility))
         log_debug("librdkafka: %s", message);
     else
         log_warn("librdkafka: %s", message);
@@ -118,9 +133,14 @@ static void on_error(rd_kafka_t *client, int error, const char *reason, void *op
     if (error == RD_KAFKA_RESP_ERR__FATAL) {
         char cause[512];
         rd_kafka_resp_err_t original = rd_kafka_fatal_error(client, cause, sizeof cause);
-        if (!atomic_exchange(&link->fatal, true) && !link->silent)
-            log_warn("the Kafka client failed and is being replaced: %s: %s", rd_kafka_err2str(original),
-                     cause);
+        const char *advice = original == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED
+                                 ? "; grant this user Write on its topics"
+                                 : "";
+        AUTO_FREE char *message = xasprintf("the Kafka client failed and is being replaced: %s%s",
+                                            rd_kafka_err2str(original), advice);
+        log_debug("librdkafka: %s", cause);
+        kafka_link_fails(link, message);
+        link->fatal = true;
     } else if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
         link->all_down = true;
     } else {

@@ -51,6 +51,10 @@ extern const char *const sasl_mechanism_names[];
 
 bool kafka_config_check(const struct kafka_config *config, struct conf_check *check);
 
+/* Differs when a setting or a certificate's contents do, so a reload can tell whether it needs a new client.
+ */
+uint64_t kafka_config_fingerprint(const struct kafka_config *config);
+
 /* Whether logonce's own value of a property stands, even against a harmless one from the user. */
 bool kafka_property_is_fixed(const char *name);
 
@@ -83,6 +87,9 @@ rd_kafka_conf_t *kafka_conf_new(const struct kafka_config *config, rd_kafka_type
 /* Takes `conf`, reads the certificates and waits for no server. Returns NULL with the cause in `error`. */
 rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct buf *error);
 
+/* Starts or updates the link's trouble. */
+void kafka_link_fails(struct kafka_link *link, const char *cause);
+
 /* Call when a record was delivered or received: it ends the link's trouble. Cheap when there is none. */
 void kafka_link_works(struct kafka_link *link);
 
@@ -94,6 +101,8 @@ bool kafka_link_recheck(struct kafka_link *link, rd_kafka_t *client);
 int kafka_await_brokers(rd_kafka_t *client, int64_t timeout, struct buf *error);
 
 #define KAFKA_TOPIC_PARTITIONS 6
+#define KAFKA_COMPACTION_ADVICE \
+    "it is compacted, and compaction keeps one record per file; set its cleanup.policy to delete"
 
 /* A topic to create, with the cluster's default replication. */
 struct kafka_topic_plan {

@@ -1,4 +1,5 @@
 /* The keys that both programs' `kafka` sections share, and the properties that may not be passed on. */
+#include "common/hash.h"
 #include "common/kafka.h"
 #include "conf/value.h"
 
@@ -77,10 +78,17 @@ static bool has_word(const char *words, const char *word)
     return false;
 }
 
+/* librdkafka takes "topic.acks" for "acks". */
+static bool is_named(const char *names, const char *name)
+{
+    return has_word(names, name) ||
+           (span_starts_with(span_of(name), SPAN("topic.")) && is_named(names, name + strlen("topic.")));
+}
+
 static const struct fixed_property *find_fixed(const char *name)
 {
     for (size_t i = 0; i < LENGTH_OF(fixed_properties); i++)
-        if (has_word(fixed_properties[i].names, name))
+        if (is_named(fixed_properties[i].names, name))
             return &fixed_properties[i];
     return NULL;
 }
@@ -116,7 +124,7 @@ static bool check_property(const struct kafka_config *config, const struct conf_
     const struct fixed_property *fixed = find_fixed(property->name);
     if (fixed && !has_word(fixed->harmless, property->value))
         return conf_refuse(check, key, "this cannot be changed: %s", fixed->reason);
-    if (strcmp(property->name, "partitioner") == 0 && has_word("random", property->value))
+    if (is_named("partitioner", property->name) && has_word("random", property->value))
         return conf_refuse(check, key, "a file's records must stay in one partition");
     if (strcmp(property->name, "security.protocol") == 0) {
         if (config->tls.enabled && !strcasestr(property->value, "ssl"))
@@ -148,4 +156,23 @@ bool kafka_topic_check(const char *topic, const char *key, struct conf_check *ch
     return conf_refuse(check, key,
                        "'%.300s' is no topic name: use 1 to %d of a-z, A-Z, 0-9, '.', '_' and '-'", topic,
                        TOPIC_NAME_MAX);
+}
+
+uint64_t kafka_config_fingerprint(const struct kafka_config *config)
+{
+    AUTO_BUF all = {0};
+    VEC_FOREACH (broker, &config->brokers)
+        buf_add_sized(&all, span_of(*broker));
+    buf_printf(&all, "|%d %d|", config->tls.enabled, config->sasl.mechanism);
+    buf_add_sized(&all, span_of(config->sasl.username));
+    buf_add_sized(&all, span_of(config->sasl.password));
+    tls_add_fingerprint(&all, &config->tls.files);
+    VEC_FOREACH (property, &config->properties) {
+        buf_add_sized(&all, span_of(property->name));
+        if (span_ends_with(span_of(property->name), SPAN(".location")))
+            tls_add_file_fingerprint(&all, property->value);
+        else
+            buf_add_sized(&all, span_of(property->value));
+    }
+    return hash_bytes(buf_span(&all), 0);
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#define PEM_FILE_MAX (16 * MIB)
+
 const struct conf_table tls_table = CONF_TABLE(struct tls_config, tls_check, TLS_KEYS);
 
 static bool check_file(const char *path, const char *key, struct conf_check *check)
@@ -27,4 +29,20 @@ bool tls_check(void *section, struct conf_check *check)
 bool tls_names_files(const struct tls_config *tls)
 {
     return tls->ca_file || tls->cert_file;
+}
+
+void tls_add_file_fingerprint(struct buf *out, const char *path)
+{
+    buf_add_sized(out, span_of(path));
+    if (path && buf_add_file(out, path, PEM_FILE_MAX) < 0)
+        buf_add(out, SPAN("unreadable"));
+}
+
+void tls_add_fingerprint(struct buf *out, const struct tls_config *tls)
+{
+    buf_add_char(out, tls->verify ? 'y' : 'n');
+    buf_add_sized(out, span_of(tls->key_password));
+    tls_add_file_fingerprint(out, tls->ca_file);
+    tls_add_file_fingerprint(out, tls->cert_file);
+    tls_add_file_fingerprint(out, tls->key_file);
 }

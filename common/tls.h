@@ -34,3 +34,7 @@ bool tls_check(void *section, struct conf_check *check);
 
 /* Whether a file is named. Beside a URL without TLS that is a mistake, and should be refused. */
 bool tls_names_files(const struct tls_config *tls);
+
+/* Append bytes that differ when a setting does, or the contents of a file. They hold secrets. */
+void tls_add_fingerprint(struct buf *out, const struct tls_config *tls);
+void tls_add_file_fingerprint(struct buf *out, const char *path);

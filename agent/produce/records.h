@@ -1,0 +1,9 @@
+/* The one place where a block becomes Kafka records. */
+#pragma once
+
+#include "agent/producer.h"
+
+/* Queues the block's records, each of which will be reported with `opaque`, and adds their number to
+ * `queued`. Stops at the first that librdkafka does not take, and returns why. */
+rd_kafka_resp_err_t records_produce(rd_kafka_t *client, const char *topic, enum record_format format,
+                                    const struct block *block, void *opaque, size_t *queued);

@@ -1,0 +1,389 @@
+/* The Kafka client's life, and the topics that share it. */
+#include "agent/producer.h"
+
+#include "agent/produce/outbox.h"
+#include "agent/produce/vetting.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/map.h"
+#include "common/metrics.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#define REBUILD_BACKOFF_MAX (30 * SECONDS)
+#define STALL_DOUBLINGS_MAX 4
+#define CLOSE_WITHIN_SECONDS 2
+
+COUNTER(rebuilds, "logonce_agent_producer_rebuilds_total",
+        "Kafka clients replaced after a fatal error or a stall.");
+
+struct topic {
+    struct outbox outbox;
+    struct vetting vetting;
+    bool expected;
+    bool was_in_use; /* since the last poll */
+    char name[];
+};
+
+struct client {
+    rd_kafka_t *handle;
+    rd_kafka_queue_t *reports;
+    rd_kafka_queue_t *answers;
+};
+
+struct producer {
+    const struct producer_config *config;
+    uint64_t config_fingerprint;
+    producer_acknowledged acknowledged;
+    void *context;
+    int wake_fd;
+    struct kafka_link link;
+    struct client client;
+    struct map topics;
+    struct tickets finished;
+    int64_t now;
+    int64_t poll_due_at;
+    int64_t outage_seen_at;
+    bool must_rebuild;
+    int64_t rebuild_allowed_at;
+    unsigned fruitless_rebuilds; /* since the last acknowledgement */
+};
+
+static bool check_config(void *section, struct conf_check *check)
+{
+    const struct producer_config *config = section;
+    return kafka_config_check(&config->client, check) && kafka_topic_check(config->topic, "topic", check);
+}
+
+const struct conf_table producer_table =
+    CONF_TABLE(struct producer_config, check_config, KAFKA_KEYS(struct producer_config),
+               {"topic", CONF_AT(struct producer_config, topic, CONF_STRING), .fallback = "logs",
+                .help = "The topic of sources that name none. A missing one is created."},
+               {"stall_timeout", CONF_AT(struct producer_config, stall_timeout, CONF_DURATION),
+                .fallback = "30s", .min = SECONDS, .max = DAYS,
+                .help = "How long Kafka may stay silent about a record before the agent connects afresh and "
+                        "sends it again."});
+
+static const struct conf_pair client_settings[] = {
+    {"compression.codec", "zstd"},
+    {"compression.level", "1"},
+    {"linger.ms", "1"},
+    /* This limit counts bytes before compression. The topic's, which counts them after, decides instead. */
+    {"message.max.bytes", "100000000"},
+    {"batch.size", "1000000"},
+    {"message.copy.max.bytes", "0"},
+    {"batch.num.messages", "2000"},
+    {"queue.buffering.max.messages", "10000000"},
+    {"topic.metadata.propagation.max.ms", "3000"},
+    {0},
+};
+
+static void on_report(UNUSED rd_kafka_t *handle, const rd_kafka_message_t *record, void *opaque)
+{
+    struct producer *producer = ((struct kafka_link *)opaque)->owner;
+    if (!record->err) {
+        kafka_link_works(&producer->link);
+        producer->fruitless_rebuilds = 0;
+    }
+    outbox_report(record, producer->now);
+}
+
+static bool client_start(struct producer *producer, const struct producer_config *config,
+                         struct client *client, struct buf *error)
+{
+    rd_kafka_conf_t *conf =
+        kafka_conf_new(&config->client, RD_KAFKA_PRODUCER, client_settings, &producer->link);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_report);
+    client->handle = kafka_client_new(RD_KAFKA_PRODUCER, conf, error);
+    if (!client->handle)
+        return false;
+    static const eventfd_t one = 1;
+    client->reports = rd_kafka_queue_get_main(client->handle);
+    client->answers = rd_kafka_queue_new(client->handle);
+    rd_kafka_queue_io_event_enable(client->reports, producer->wake_fd, &one, sizeof one);
+    rd_kafka_queue_io_event_enable(client->answers, producer->wake_fd, &one, sizeof one);
+    eventfd_write(producer->wake_fd, 1);
+    return true;
+}
+
+/* Once this returns, librdkafka reads no block any more. It waits only for a name lookup in progress. */
+static void *client_stop(void *stopped)
+{
+    struct client *client = stopped;
+    rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_queue_destroy(client->reports);
+    rd_kafka_queue_destroy(client->answers);
+    rd_kafka_destroy(client->handle);
+    return NULL;
+}
+
+static bool replace_client(struct producer *producer, const struct producer_config *config, struct buf *error)
+{
+    struct client fresh;
+    if (!client_start(producer, config, &fresh, error))
+        return false;
+    client_stop(&producer->client);
+    producer->client = fresh;
+    producer->must_rebuild = false;
+    MAP_FOREACH (entry, &producer->topics) {
+        struct topic *topic = entry->value;
+        outbox_rewind(&topic->outbox);
+        vetting_restart(&topic->vetting);
+    }
+    return true;
+}
+
+/* librdkafka makes a zstd context and an output buffer for each batch. Handed back to the kernel each time,
+ * they would be faulted in afresh each time. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 2 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+}
+
+struct producer *producer_open(const struct producer_config *config, producer_acknowledged acknowledged,
+                               void *context)
+{
+    keep_freed_memory();
+    struct producer *producer = xcalloc(1, sizeof *producer);
+    producer->config = config;
+    producer->config_fingerprint = kafka_config_fingerprint(&config->client);
+    producer->acknowledged = acknowledged;
+    producer->context = context;
+    producer->link.owner = producer;
+    producer->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    AUTO_BUF error = {0};
+    if (producer->wake_fd < 0)
+        buf_printf(&error, "cannot set up the Kafka client: %s", strerror(errno));
+    else if (client_start(producer, config, &producer->client, &error))
+        return producer;
+    else
+        close(producer->wake_fd);
+    log_error("%s", buf_text(&error));
+    free(producer);
+    return NULL;
+}
+
+static void topic_free(void *topic)
+{
+    outbox_clear(&((struct topic *)topic)->outbox);
+    free(topic);
+}
+
+void producer_close(struct producer *producer)
+{
+    if (!producer)
+        return;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSE_WITHIN_SECONDS;
+    pthread_t stopper;
+    if (pthread_create(&stopper, NULL, client_stop, &producer->client) != 0)
+        client_stop(&producer->client);
+    else if (pthread_timedjoin_np(stopper, NULL, &deadline) != 0)
+        return; /* a name lookup hangs, and its thread may yet use the producer */
+    map_clear(&producer->topics, topic_free);
+    VEC_FREE(&producer->finished.list);
+    close(producer->wake_fd);
+    free(producer);
+}
+
+bool producer_reconfigure(struct producer *producer, const struct producer_config *config)
+{
+    uint64_t fingerprint = kafka_config_fingerprint(&config->client);
+    bool changed = fingerprint != producer->config_fingerprint;
+    AUTO_BUF error = {0};
+    if (changed && !replace_client(producer, config, &error)) {
+        log_error("%s", buf_text(&error));
+        return false;
+    }
+    producer->config = config;
+    producer->config_fingerprint = fingerprint;
+    MAP_FOREACH (entry, &producer->topics) {
+        struct topic *topic = entry->value;
+        topic->expected = false;
+        if (changed)
+            topic->vetting.verdict = TOPIC_UNVETTED; /* this may be another cluster */
+    }
+    return true;
+}
+
+static void poll_by(struct producer *producer, int64_t due_at)
+{
+    if (due_at < producer->poll_due_at) {
+        producer->poll_due_at = due_at;
+        eventfd_write(producer->wake_fd, 1);
+    }
+}
+
+static struct topic *expect(struct producer *producer, const char *name)
+{
+    struct topic *topic = map_get(&producer->topics, span_of(name));
+    if (!topic) {
+        topic = xcalloc(1, sizeof *topic + strlen(name) + 1);
+        memcpy(topic->name, name, strlen(name) + 1);
+        outbox_init(&topic->outbox, topic->name, &producer->finished);
+        topic->vetting.topic = topic->name;
+        map_put(&producer->topics, span_of(name), topic);
+        poll_by(producer, 0);
+    }
+    topic->expected = true;
+    return topic;
+}
+
+void producer_expect_topic(struct producer *producer, const char *topic)
+{
+    expect(producer, topic);
+}
+
+static bool any_topic_is(const struct producer *producer, unsigned verdict)
+{
+    MAP_FOREACH (entry, &producer->topics) {
+        const struct topic *topic = entry->value;
+        if (topic->expected && topic->vetting.verdict == verdict)
+            return true;
+    }
+    return false;
+}
+
+bool producer_ready(const struct producer *producer)
+{
+    return !any_topic_is(producer, TOPIC_UNVETTED);
+}
+
+bool producer_refused(const struct producer *producer)
+{
+    return any_topic_is(producer, TOPIC_COMPACTED);
+}
+
+static int64_t send_ready(struct producer *producer, struct topic *topic, int64_t now)
+{
+    if (topic->vetting.verdict != TOPIC_USABLE || producer->must_rebuild)
+        return NEVER;
+    return outbox_send(&topic->outbox, producer->client.handle, producer->config->format, now);
+}
+
+/* librdkafka retries in silence, and after a topic was recreated it can do so for ever. */
+static int64_t watch_for_stall(struct producer *producer, struct topic *topic, int64_t now)
+{
+    int64_t since = outbox_waiting_since(&topic->outbox);
+    if (since == NEVER)
+        return NEVER;
+    since = MAX(since, producer->outage_seen_at);
+    int64_t timeout = producer->config->stall_timeout;
+    if (now < since + timeout / 3)
+        return since + timeout / 3;
+    vetting_suspect(&topic->vetting);
+    if (!producer->link.failed_at && !topic->outbox.trouble.since)
+        trouble_report(
+            &topic->outbox.trouble,
+            "cannot send to topic %s: Kafka does not acknowledge; a broker may hang, or a partition "
+            "lack a leader or in-sync replicas",
+            topic->name);
+    /* A very slow link needs longer. */
+    int64_t rebuild_at = since + (timeout << MIN(producer->fruitless_rebuilds, STALL_DOUBLINGS_MAX));
+    producer->must_rebuild |= now >= rebuild_at;
+    return rebuild_at;
+}
+
+void producer_send(struct producer *producer, const char *topic_name, const struct block *block, void *ticket)
+{
+    struct topic *topic = expect(producer, topic_name);
+    int64_t now = clock_now();
+    topic->was_in_use = true;
+    outbox_add(&topic->outbox, block, ticket);
+    poll_by(producer, send_ready(producer, topic, now));
+    /* If Kafka is silent, nothing else would bring a poll. */
+    poll_by(producer, watch_for_stall(producer, topic, now));
+}
+
+int producer_fd(const struct producer *producer)
+{
+    return producer->wake_fd;
+}
+
+static int64_t tend_topic(struct producer *producer, struct topic *topic, int64_t now)
+{
+    int64_t send_at = send_ready(producer, topic, now);
+    int64_t stall_at = watch_for_stall(producer, topic, now);
+    if (topic->outbox.topic_is_missing)
+        vetting_suspect(&topic->vetting);
+    topic->outbox.topic_is_missing = false;
+    bool in_use = !outbox_is_empty(&topic->outbox) || topic->vetting.trouble.since || topic->was_in_use;
+    topic->was_in_use = false;
+    int64_t vet_at =
+        vetting_tend(&topic->vetting, producer->client.handle, producer->client.answers, in_use, now);
+    return MIN(send_at, MIN(stall_at, vet_at));
+}
+
+static int64_t rebuild(struct producer *producer, int64_t now)
+{
+    if (now >= producer->rebuild_allowed_at) {
+        producer->rebuild_allowed_at =
+            now + MIN(SECONDS << MIN(producer->fruitless_rebuilds, 5), REBUILD_BACKOFF_MAX);
+        producer->fruitless_rebuilds++;
+        metric_add(&rebuilds, 1);
+        AUTO_BUF error = {0};
+        if (!replace_client(producer, producer->config, &error))
+            kafka_link_fails(&producer->link, buf_text(&error));
+    }
+    return producer->rebuild_allowed_at;
+}
+
+static void take_events(struct producer *producer, int64_t now)
+{
+    eventfd_t count;
+    eventfd_read(producer->wake_fd, &count);
+    producer->now = now;
+    while (rd_kafka_poll(producer->client.handle, 0) > 0)
+        continue;
+    for (rd_kafka_event_t *answer; (answer = rd_kafka_queue_poll(producer->client.answers, 0));) {
+        vetting_take_answer(answer, now);
+        rd_kafka_event_destroy(answer);
+    }
+    producer->must_rebuild |= producer->link.fatal;
+}
+
+int64_t producer_poll(struct producer *producer, int64_t now)
+{
+    producer->poll_due_at = 0; /* what the callback sends is seen to below */
+    take_events(producer, now);
+    for (size_t i = 0; i < producer->finished.list.count; i++)
+        producer->acknowledged(producer->context, producer->finished.list.items[i]);
+    producer->finished.list.count = 0;
+
+    int64_t due_at = NEVER;
+    if (kafka_link_recheck(&producer->link, producer->client.handle)) {
+        due_at = now + SECONDS;
+        if (producer->link.all_down)
+            producer->outage_seen_at = now;
+    }
+    MAP_FOREACH (entry, &producer->topics) {
+        struct topic *topic = entry->value;
+        if (!topic->expected && !topic->vetting.asking && outbox_is_empty(&topic->outbox)) {
+            topic_free(map_remove(&producer->topics, map_entry_key(entry)));
+            continue;
+        }
+        int64_t topic_due_at = tend_topic(producer, topic, now);
+        due_at = MIN(due_at, topic_due_at);
+    }
+    if (producer->must_rebuild)
+        due_at = rebuild(producer, now);
+    return producer->poll_due_at = producer->finished.list.count ? now : due_at;
+}
+
+int64_t producer_trouble(const struct producer *producer, struct buf *cause)
+{
+    int64_t lasted = trouble_describe(&producer->link.trouble, cause);
+    MAP_FOREACH (entry, &producer->topics) {
+        const struct topic *topic = entry->value;
+        lasted = lasted ? lasted : trouble_describe(&topic->vetting.trouble, cause);
+        lasted = lasted ? lasted : trouble_describe(&topic->outbox.trouble, cause);
+    }
+    return lasted;
+}
