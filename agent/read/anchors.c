@@ -42,15 +42,24 @@ static unsigned least_useful(const struct anchors *anchors, uint64_t newest_end)
 
 void anchors_add(struct anchors *anchors, struct anchor anchor)
 {
-    if (!anchor.len || (anchors->count && anchor.end <= anchors->places[anchors->count - 1].end))
+    bool is_newest = !anchors->count || anchor.end > anchors->places[anchors->count - 1].end;
+    for (unsigned i = 0; i < anchors->count; i++)
+        if (anchors->places[i].end == anchor.end)
+            return;
+    if (!anchor.len)
         return;
     if (anchors->count == ANCHORS_MAX) {
-        unsigned dropped = least_useful(anchors, anchor.end);
+        struct anchors older = *anchors;
+        older.count -= !is_newest;
+        unsigned dropped = least_useful(&older, is_newest ? anchor.end : anchors_end(anchors));
         anchors->count--;
         memmove(anchors->places + dropped, anchors->places + dropped + 1,
                 (anchors->count - dropped) * sizeof anchor);
     }
-    anchors->places[anchors->count++] = anchor;
+    unsigned place = anchors->count++;
+    for (; place && anchors->places[place - 1].end > anchor.end; place--)
+        anchors->places[place] = anchors->places[place - 1];
+    anchors->places[place] = anchor;
 }
 
 void anchors_drop_past(struct anchors *anchors, uint64_t length)

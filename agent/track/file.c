@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 struct inode_key {
     uint64_t device;
@@ -56,6 +57,7 @@ static void file_free(struct tracker *tracker, struct file *file)
     schedule_cancel(tracker, file);
     link_remove(&file->queue);
     link_remove(&file->judging);
+    link_remove(&file->moved);
     leave_folder(file);
     unregister(tracker, file);
     free(file->path);
@@ -128,6 +130,7 @@ bool file_left(struct tracker *tracker, struct file *file, bool unlinked)
         return false;
     }
     trace(tracker, file);
+    list_append(&tracker->moved_files, &file->moved);
     file->active_at = tracker->now;
     schedule_file(tracker, file, tracker->now);
     return true;
@@ -179,6 +182,10 @@ static struct file *file_new(struct tracker *tracker, const struct sighting *sig
 
 static void take_path(struct tracker *tracker, struct file *file, const struct sighting *sighting)
 {
+    if (file->path && strcmp(file->path, sighting->path) != 0) {
+        list_append(&tracker->moved_files, &file->moved);
+        schedule_file(tracker, file, tracker->now);
+    }
     leave_folder(file);
     free(file->path);
     free(file->shown_path);
@@ -239,12 +246,31 @@ static struct file *greet_occupant(struct tracker *tracker, const struct sightin
     return NULL;
 }
 
+/* Without a birth time, an inode under a new name may be a new file. Only the content can tell. */
+static bool may_hold(const struct stream *stream, const struct sighting *sighting)
+{
+    if (!stream || stream->identity.birth_ns || strcmp(stream_file_path(stream), sighting->path) == 0)
+        return true;
+    if (stream->compressed)
+        return stream->file_size == sighting->stat.size && stream->modified_ns == sighting->stat.modified_ns;
+    struct content content = {.fd = open(sighting->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+    if (content.fd < 0)
+        return true;
+    int holds = anchors_hold_within(&stream->anchors, &content, UINT64_MAX);
+    close(content.fd);
+    return holds != 0;
+}
+
 void file_sighted(struct tracker *tracker, const struct sighting *sighting)
 {
     bool replaced = false;
     struct file *file = greet_occupant(tracker, sighting, &replaced);
     if (!file)
         file = file_with_stat(tracker, &sighting->stat);
+    if (file && file->content.fd < 0 && !may_hold(file->stream, sighting)) {
+        file_drop(tracker, file, FATE_MISSING);
+        file = NULL;
+    }
     if (file) {
         bool is_second_name = file->folder && strcmp(file->path, sighting->path) != 0 &&
                               file->claim <= sighting->claim && file_is_at(file, file->path);
@@ -257,6 +283,8 @@ void file_sighted(struct tracker *tracker, const struct sighting *sighting)
         return;
     }
     struct stream *stream = stream_missing_from(tracker, sighting->stat.identity, sighting->path);
+    if (!may_hold(stream, sighting))
+        stream = NULL;
     if (!stream && sighting->claim == CLAIM_RENAMED)
         return;
     file = file_new(tracker, sighting);

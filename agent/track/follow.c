@@ -111,6 +111,7 @@ static int admit(struct tracker *tracker, struct file *file)
 /* Returns 0 or a negative errno; after -ENOENT the file is freed. */
 static int prepare(struct tracker *tracker, struct file *file)
 {
+    link_remove(&file->moved);
     /* Asked before the read, so that the last writer's last line is not missed. */
     file->writers_gone = file->deleted && descriptor_writers(file) == WRITERS_NONE;
     struct folder *folder = file->folder;

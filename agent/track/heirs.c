@@ -8,6 +8,7 @@
 #include "agent/track/kin.h"
 #include "agent/track/orphans.h"
 #include "agent/track/schedule.h"
+#include "agent/track/state.h"
 
 #include <errno.h>
 
@@ -76,7 +77,7 @@ static int survey(struct tracker *tracker, struct file *file)
     return 0;
 }
 
-enum verdict { JUDGED, WAITS, SURVEY_GOES_ON };
+enum verdict { JUDGED, WAITS, NEXT_STEP };
 
 static int wait_until(struct tracker *tracker, struct file *file, int64_t due, const char *remark)
 {
@@ -86,7 +87,7 @@ static int wait_until(struct tracker *tracker, struct file *file, int64_t due, c
 }
 
 /* The file has the bytes of a stream that is still in its own file. */
-static int wait_for_original(struct tracker *tracker, struct file *file, const struct stream *original)
+static int wait_for_original(struct tracker *tracker, struct file *file, struct stream *original)
 {
     bool original_is_going = !original->file->folder;
     /* Made since the stream began, it cannot be an earlier generation; and no source asks for it by name. */
@@ -97,6 +98,11 @@ static int wait_for_original(struct tracker *tracker, struct file *file, const s
         return JUDGED;
     }
     original->file->awaited |= file->replaces;
+    /* The copy's end becomes an anchor: it proves the copy later, however far the reader gets. */
+    if (!file->replaces && !original->compressed) {
+        anchors_add(&original->anchors, file->survey.last);
+        state_touch(tracker, &original->row);
+    }
     if (original_is_going || is_spare_copy || tracker->mode > TRACK_ONCE)
         return wait_until(tracker, file, NEVER, "a copy of a followed file");
     return tracker->now < due ? wait_until(tracker, file, due, "may be a copy in progress") : JUDGED;
@@ -110,12 +116,15 @@ static int judge_against(struct tracker *tracker, struct file *file, struct head
         return JUDGED;
     int result = survey(tracker, file);
     if (result < 0 || !file->survey.done)
-        return result < 0 ? result : SURVEY_GOES_ON;
+        return result < 0 ? result : NEXT_STEP;
 
     /* In this order: an original that is truncated after the comparison made the file wait, and one that
      * was truncated before it is found out by the check. */
     struct stream *original = kin_original(tracker, &kin, file);
     kin_check(tracker, &kin);
+    /* An older copy that has been waiting has the first right to a new orphan. */
+    if (tracker->has_new_orphans && !list_is_empty(&tracker->waiting_copies))
+        return NEXT_STEP;
     if (original && original->file) {
         result = wait_for_original(tracker, file, original);
         if (result == WAITS)
@@ -141,7 +150,7 @@ static int judge(struct tracker *tracker, struct file *file)
         return result;
     bool survey_is_under_way = file->content.inflater && file->survey.length && !file->survey.done;
     if (survey_is_under_way && (result = survey(tracker, file)) == 0 && !file->survey.done)
-        return SURVEY_GOES_ON;
+        return NEXT_STEP;
     struct head head;
     result = result < 0 ? result : admit_inspect(file, &head);
     if (result <= 0)
@@ -177,6 +186,8 @@ static void conclude(struct tracker *tracker, struct file *file, int verdict)
 
 void heirs_judge(struct tracker *tracker)
 {
+    for (struct file *moved; (moved = LIST_HEAD_OF(&tracker->moved_files, struct file, moved));)
+        follow_check(tracker, moved);
     if (tracker->has_new_orphans)
         LIST_FOREACH (file, &tracker->waiting_copies, struct file, judging)
             heirs_consider(tracker, file);
@@ -185,8 +196,8 @@ void heirs_judge(struct tracker *tracker)
         sort_queue(tracker);
     for (int count = 0; count < JUDGED_PER_STEP; count++) {
         struct file *file = LIST_HEAD_OF(&tracker->to_judge, struct file, judging);
-        int verdict = file ? judge(tracker, file) : SURVEY_GOES_ON;
-        if (verdict == SURVEY_GOES_ON)
+        int verdict = file ? judge(tracker, file) : NEXT_STEP;
+        if (verdict == NEXT_STEP)
             return;
         if (verdict != -ENOENT)
             conclude(tracker, file, verdict);

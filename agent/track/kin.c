@@ -4,8 +4,8 @@
 #include "agent/track/descriptors.h"
 #include "agent/track/follow.h"
 
-/* A copier may write what it read a little after the original has moved on. */
-#define COPY_LAG_NS (2 * NS_PER_SECOND)
+/* Generations of a log may start alike, but not for this long. */
+#define BANNER_MAX (64 * KIB)
 
 void kin_free(struct kin *kin)
 {
@@ -21,14 +21,16 @@ static bool may_descend_from(const struct file *file, const struct stream *strea
 {
     if (stream->feed != file->feed && stream->feed->source)
         return false;
+    if (stream->fate == FATE_TRUNCATED && identity_equal(stream->identity, file->stat.identity) &&
+        !file->content.compressed)
+        return false;
     /* Another folder counts only where rotated files are put aside, as with logrotate's olddir. */
     if (!share_folder(file->path, stream->home) && !share_folder(file->path, stream_file_path(stream)) &&
         (has_live_neighbour || !looks_rotated(path_name(file->path))))
         return false;
-    /* What was finished before the stream's file was made is no copy of it. */
-    int64_t born_ns = stream->identity.birth_ns;
+    /* What was finished before the stream's first file was made is no copy of it. */
     return !file->stat.identity.birth_ns ||
-           MAX(file->stat.identity.birth_ns, file->stat.modified_ns) >= born_ns;
+           MAX(file->stat.identity.birth_ns, file->stat.modified_ns) >= stream->born_ns;
 }
 
 struct kin kin_of(struct tracker *tracker, struct file *file, struct head head)
@@ -79,12 +81,20 @@ static bool is_short_of(const struct stream *stream, const struct file *file)
     return file->survey.length < anchors_end(&stream->anchors);
 }
 
+static bool is_unpacked_from(const struct file *file, const struct file *archive)
+{
+    AUTO_FREE char *path = xasprintf("%s.gz", file->path);
+    return strcmp(path, archive->path) == 0;
+}
+
 static bool repeats(struct tracker *tracker, struct file *file, struct stream *stream)
 {
     struct file *original = stream->file;
     struct file_stat stat;
     if (original->content.compressed)
-        return file->survey.length <= stream->length && agrees_with_anchors(stream, file);
+        return (file->survey.length == stream->length ||
+                (file->survey.length < stream->length && is_unpacked_from(file, original))) &&
+               agrees_with_anchors(stream, file);
     if (descriptor_stat(tracker, original, &stat) == 0 &&
         anchor_holds(file->survey.last, &original->content, (struct known_bytes){0}) > 0)
         return descriptor_stat(tracker, file, &stat) == 0 && agrees_with_anchors(stream, file);
@@ -117,6 +127,21 @@ static bool fits_better(const struct stream *a, const struct stream *b, const st
     return a->begun_ns < b->begun_ns;
 }
 
+/* Under copytruncate the reader is often past the copy's end. Unless an anchor vouches for the copy beyond
+ * any banner, only its age tells it from other generations: it was made while we were reading the stream. */
+static bool may_be_short_copy(const struct stream *stream, const struct file *file)
+{
+    struct anchors contained = stream->anchors;
+    anchors_drop_past(&contained, file->survey.length);
+    uint64_t vouched_for = anchors_end(&contained);
+    int64_t birth_ns = file->stat.identity.birth_ns;
+    int64_t begun_ns = birth_ns ? MIN(birth_ns, file->stat.modified_ns) : file->stat.modified_ns;
+    return !file->replaces &&
+           ((contained.count && vouched_for == file->survey.length) ||
+            vouched_for > contained.head.anchor.end + BANNER_MAX ||
+            (file->stat.modified_ns >= stream->begun_ns && begun_ns <= stream->modified_ns));
+}
+
 struct stream *kin_orphan(const struct kin *kin, struct file *file)
 {
     struct stream *best = NULL;
@@ -124,11 +149,8 @@ struct stream *kin_orphan(const struct kin *kin, struct file *file)
         struct stream *stream = *candidate;
         if (stream->file || (best && !fits_better(stream, best, file)))
             continue;
-        /* A true copy is short only if it was finished before the stream's last bytes were written. */
-        if (is_short_of(stream, file) &&
-            (file->replaces || file->stat.modified_ns > stream->modified_ns + COPY_LAG_NS))
-            continue;
-        if (agrees_with_anchors(stream, file))
+        if ((!is_short_of(stream, file) || may_be_short_copy(stream, file)) &&
+            agrees_with_anchors(stream, file))
             best = stream;
     }
     return best;

@@ -160,6 +160,8 @@ static void accept_reading(struct tracker *tracker, struct file *file, const str
     struct stream *stream = file->stream;
     const struct window *window = &reading->window;
     struct cut_position next = reading->cut.next;
+    if (!stream->anchors.count)
+        stream->begun_ns = clock_wall_ns();
     if (consumed(next) > consumed(stream->read) &&
         consumed(next) <= window->known.offset + window->known.bytes.len)
         anchors_add(&stream->anchors, anchor_before(window->known, consumed(next)));

@@ -99,6 +99,7 @@ static void code_stream(struct codec *codec, struct stream *stream, char **sourc
     code_text(codec, &stream->last_path);
     code_identity(codec, &stream->identity);
     CODE(codec, stream->begun_ns);
+    CODE(codec, stream->born_ns);
     code_position(codec, &stream->first);
     code_position(codec, &stream->checkpoint);
     code_anchors(codec, &stream->anchors);

@@ -103,6 +103,7 @@ struct stream *stream_begin(struct tracker *tracker, struct file *file, struct h
         .path = xstrdup(file->shown_path ? file->shown_path : file->path),
         .home = xstrdup(file->path),
         .begun_ns = clock_wall_ns(),
+        .born_ns = file->content.compressed ? 0 : MIN(file->stat.identity.birth_ns, file->stat.modified_ns),
         .first = first,
         .checkpoint = first,
         .read = first,

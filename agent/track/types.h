@@ -68,7 +68,8 @@ struct stream {
     char *home;      /* the real path at which it was followed */
     char *last_path; /* the real path of its file, if that is not `home` */
     struct identity identity;
-    int64_t begun_ns;
+    int64_t begun_ns; /* when we first read it */
+    int64_t born_ns;  /* no copy of it is older; 0 if unknown */
 
     struct cut_position first;
     struct cut_position checkpoint;
@@ -181,6 +182,7 @@ struct file {
     size_t heap_place;   /* 0: not scheduled */
     struct link open;    /* tracker.open_files, or tracker.deleted_files */
     struct link queue;   /* for room, or for an inflater */
+    struct link moved;   /* tracker.moved_files */
     struct link judging; /* tracker.to_judge or tracker.waiting_copies */
 };
 
@@ -237,6 +239,7 @@ struct tracker {
     uint64_t turns;
 
     /* heirs.c */
+    struct list moved_files; /* since their last turn; a copy of one is not found by their name */
     struct list to_judge;
     struct list waiting_copies;
     bool to_judge_is_sorted;

@@ -1,0 +1,19 @@
+# `make model` drives the agent's tracker through seeded sequences of file events and faults.
+# SEQUENCES and SEED choose them; `make model-fast` does the same without sanitizers.
+
+SEQUENCES ?= 2000
+MODEL_WRAPPED := statx clock_wall_ns inotify_init1 parcels_have_room
+
+.PHONY: model model-fast
+
+$(BUILD)/model: $(call objects,tests/model) $(LIBRARIES)
+	@$(call link,$(AGENT_PACKAGES)) $(MODEL_WRAPPED:%=-Wl,--wrap=%)
+
+model:
+	@$(MAKE) --no-print-directory asan GOAL=build/asan/model
+	build/asan/model $(SEQUENCES) $(or $(SEED),1)
+
+# Without link-time optimisation, which would bypass the wrappers.
+model-fast:
+	@$(MAKE) --no-print-directory BUILD=build/fast CFLAGS='-O2 -g' build/fast/model
+	build/fast/model $(SEQUENCES) $(or $(SEED),1)
