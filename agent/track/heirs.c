@@ -99,7 +99,7 @@ static int wait_for_original(struct tracker *tracker, struct file *file, struct 
     }
     original->file->awaited |= file->replaces;
     /* The copy's end becomes an anchor: it proves the copy later, however far the reader gets. */
-    if (!file->replaces && !original->compressed) {
+    if (!file->replaces && !original->compressed && !original->file->zeros_follow) {
         anchors_add(&original->anchors, file->survey.last);
         state_touch(tracker, &original->row);
     }

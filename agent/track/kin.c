@@ -99,7 +99,7 @@ static bool repeats(struct tracker *tracker, struct file *file, struct stream *s
         anchor_holds(file->survey.last, &original->content, (struct known_bytes){0}) > 0)
         return descriptor_stat(tracker, file, &stat) == 0 && agrees_with_anchors(stream, file);
     /* A replacement is longer than what it replaces. */
-    return original->deleted && !is_short_of(stream, file) && agrees_with_anchors(stream, file);
+    return file->replaces && original->deleted && !is_short_of(stream, file) && agrees_with_anchors(stream, file);
 }
 
 struct stream *kin_original(struct tracker *tracker, const struct kin *kin, struct file *file)

@@ -155,7 +155,8 @@ int main(int argc, char **argv)
         fputs("usage: model SEQUENCES FIRST_SEED\n", stderr);
         return 2;
     }
-    world.traces = count == 1;
+    setlinebuf(stdout);
+world.traces = count == 1;
     log_configure(&(struct log_config){.level = world.traces ? LEVEL_DEBUG : LEVEL_ERROR - 1});
     store_faults_install();
     AUTO_FREE char *temporary = allocated(realpath(getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", NULL));

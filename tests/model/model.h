@@ -6,7 +6,8 @@
 
 /* world.c: chance, virtual time, and files whose times follow it. */
 struct world {
-    uint64_t random;
+    uint64_t seed;
+uint64_t random;
     int64_t now;
     bool has_birth_times;
     bool has_inotify;

@@ -16,7 +16,7 @@ static struct map births; /* inode number to virtual time */
 void world_reset(uint64_t seed)
 {
     map_clear(&births, free);
-    world = (struct world){.random = seed << 24, .now = 1000 * SECONDS, .traces = world.traces};
+    world = (struct world){.seed = seed, .random = seed << 24, .now = 1000 * SECONDS, .traces = world.traces};
     world.has_birth_times = !one_in(6);
     world.has_inotify = !one_in(6);
 }
@@ -47,7 +47,7 @@ void require(bool condition, const char *what)
 {
     if (condition)
         return;
-    fprintf(stderr, "model: %s failed (%s)\n", what, strerror(errno));
+    fprintf(stderr, "model: %s failed (%s) with SEED=%llu\n", what, strerror(errno), (unsigned long long)world.seed);
     abort();
 }
 
