@@ -95,24 +95,24 @@ static bool check_agent(void *section, struct conf_check *check)
 }
 
 #define AT(member, type) CONF_AT(struct agent_config, member, type)
-const struct conf_table agent_table =
-    CONF_TABLE(struct agent_config, check_agent,
-               {"state_dir", AT(state_dir, CONF_STRING), .fallback = "/var/lib/logonce",
-                .help = "Where the agent keeps its place in each file. One agent uses it at a time."},
-               {"host_name", AT(host_name, CONF_STRING),
-                .help = "`host.name` in documents; the system's by default. It is part of file and document "
-                        "ids, so keep it stable."},
-               {"kafka", AT(kafka, CONF_SECTION), .table = &producer_table},
-               {"sources", AT(sources, CONF_SECTIONS), .table = &source_table, .drop_in = true,
-                .help = "What to ship. A file belongs to the first source that matches it."},
-               {"rescan_interval", AT(rescan_interval, CONF_DURATION), .fallback = "30s", .min = 10,
-                .help = "How often every directory is read again, for changes that raise no event."},
-               {"rotate_wait", AT(rotate_wait, CONF_DURATION), .fallback = "10s", .min = 10, .max = DAYS,
-                .help = "How long a rotated or deleted file must be idle to count as finished."},
-               {"max_held_bytes", AT(max_held_bytes, CONF_SIZE),
-                .help = "Cap on the disk space of deleted files held open until delivered. Past it, lines "
-                        "are given up. No cap by default."},
-               {"shutdown_timeout", AT(shutdown_timeout, CONF_DURATION), .fallback = "5s",
-                .help = "How long a stop waits for acknowledgements."},
-               {"metrics", AT(metrics, CONF_SECTION), .table = &metrics_table},
-               {"log", AT(log, CONF_SECTION), .table = &log_table});
+const struct conf_table agent_table = CONF_TABLE(
+    struct agent_config, check_agent,
+    {"state_dir", AT(state_dir, CONF_STRING), .fallback = "/var/lib/logonce",
+     .help = "Where the agent keeps its place in each file. One agent uses it at a time."},
+    {"host_name", AT(host_name, CONF_STRING),
+     .help = "`host.name` in documents; the system's by default. It is part of file and document "
+             "ids, so keep it stable."},
+    {"kafka", AT(kafka, CONF_SECTION), .table = &producer_table},
+    {"sources", AT(sources, CONF_SECTIONS), .table = &source_table, .drop_in = true, .neighbour = "parsers",
+     .help = "What to ship. A file belongs to the first source that matches it."},
+    {"rescan_interval", AT(rescan_interval, CONF_DURATION), .fallback = "30s", .min = 10,
+     .help = "How often every directory is read again, for changes that raise no event."},
+    {"rotate_wait", AT(rotate_wait, CONF_DURATION), .fallback = "10s", .min = 10, .max = DAYS,
+     .help = "How long a rotated or deleted file must be idle to count as finished."},
+    {"max_held_bytes", AT(max_held_bytes, CONF_SIZE),
+     .help = "Cap on the disk space of deleted files held open until delivered. Past it, lines "
+             "are given up. No cap by default."},
+    {"shutdown_timeout", AT(shutdown_timeout, CONF_DURATION), .fallback = "5s",
+     .help = "How long a stop waits for acknowledgements."},
+    {"metrics", AT(metrics, CONF_SECTION), .table = &metrics_table},
+    {"log", AT(log, CONF_SECTION), .table = &log_table});

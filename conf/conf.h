@@ -48,8 +48,9 @@ struct conf_key {
     size_t offset;
     const char *fallback; /* the default, written as a user would; zero or empty without one */
     bool required;
-    bool shorthand; /* a lone value in place of the section sets this key: `multiline: java` */
-    bool drop_in;   /* files in conf.d, beside the config, add to this list of sections */
+    bool shorthand;        /* a lone value in place of the section sets this key: `multiline: java` */
+    bool drop_in;          /* files in conf.d, beside the config, add to this list of sections */
+    const char *neighbour; /* the other program's drop-in list: its files are passed over */
     int64_t min;
     int64_t max; /* 0 is no limit */
     const char *const *choices;

@@ -269,7 +269,8 @@ bool section_fill(struct loader *loader, const struct conf_table *table, const y
 bool section_add_drop_in(struct loader *loader, const struct conf_key *key, const yaml_node_t *node,
                          void *section)
 {
-    if (is_absent(node))
+    if (is_absent(node) ||
+        (key->neighbour && find_pair(loader, node, key->neighbour) && !find_pair(loader, node, key->name)))
         return true;
     const yaml_node_t *list = node;
     if (find_pair(loader, node, key->name)) {

@@ -92,22 +92,22 @@ static bool check_sink(void *section, struct conf_check *check)
     return parsers_check(&config->parsers, check);
 }
 
-const struct conf_table sink_table =
-    CONF_TABLE(struct sink_config, check_sink,
-               {"kafka", CONF_AT(struct sink_config, kafka, CONF_SECTION), .table = &kafka_table,
-                .required = true, .help = "Where the records come from."},
-               {"redis", CONF_AT(struct sink_config, redis, CONF_SECTION), .table = &redis_table,
-                .help = "Where the ledger is kept."},
-               {"elasticsearch", CONF_AT(struct sink_config, elasticsearch, CONF_SECTION),
-                .table = &search_table, .help = "Where the documents go: Elasticsearch or OpenSearch."},
-               {"parsers", CONF_AT(struct sink_config, parsers, CONF_SECTIONS), .table = &parser_table,
-                .drop_in = true, .help = "Your own parsers, which sources name like the built-in ones."},
-               {"lanes", CONF_AT(struct sink_config, lanes, CONF_INT), .min = 1, .max = 64,
-                .help = "How many threads index at once. The default is the number of cores, from 2 to 4."},
-               {"log", CONF_AT(struct sink_config, log, CONF_SECTION), .table = &log_table,
-                .help = "The sink's own log."},
-               {"metrics", CONF_AT(struct sink_config, metrics, CONF_SECTION), .table = &metrics_table,
-                .help = "Prometheus metrics and health checks."});
+const struct conf_table sink_table = CONF_TABLE(
+    struct sink_config, check_sink,
+    {"kafka", CONF_AT(struct sink_config, kafka, CONF_SECTION), .table = &kafka_table, .required = true,
+     .help = "Where the records come from."},
+    {"redis", CONF_AT(struct sink_config, redis, CONF_SECTION), .table = &redis_table,
+     .help = "Where the ledger is kept."},
+    {"elasticsearch", CONF_AT(struct sink_config, elasticsearch, CONF_SECTION), .table = &search_table,
+     .help = "Where the documents go: Elasticsearch or OpenSearch."},
+    {"parsers", CONF_AT(struct sink_config, parsers, CONF_SECTIONS), .table = &parser_table, .drop_in = true,
+     .neighbour = "sources", .help = "Your own parsers, which sources name like the built-in ones."},
+    {"lanes", CONF_AT(struct sink_config, lanes, CONF_INT), .min = 1, .max = 64,
+     .help = "How many threads index at once. The default is the number of cores, from 2 to 4."},
+    {"log", CONF_AT(struct sink_config, log, CONF_SECTION), .table = &log_table,
+     .help = "The sink's own log."},
+    {"metrics", CONF_AT(struct sink_config, metrics, CONF_SECTION), .table = &metrics_table,
+     .help = "Prometheus metrics and health checks."});
 
 const struct topic_config *config_find_topic(const struct sink_config *config, struct span name)
 {
