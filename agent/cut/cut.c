@@ -267,3 +267,16 @@ void cut_window(struct cutter *cutter, struct span window, struct cut_position a
         result->invalid_utf8 = !utf8_valid(sample);
     }
 }
+
+struct cut_position cut_carry_on(struct cutter *cutter, struct cut_position first, struct span tail)
+{
+    struct cut_result result = {.more = true};
+    while (result.more)
+        cut_window(cutter, span_after(tail, result.next.resume), result.next, CUT_FLUSH_ALL, &result);
+    struct carry carry = carry_unpack(first.carry), before = carry_unpack(result.next.carry);
+    for (unsigned i = 0; i < CHANNELS_MAX; i++)
+        if (before.states[i].place == BETWEEN_FRAGMENTS)
+            carry.states[i] = before.states[i];
+    first.carry = carry_pack(&carry);
+    return first;
+}

@@ -43,6 +43,10 @@ struct cutter;
 /* The position at which a stream starts, given its first bytes (four are enough): past a BOM, if any. */
 struct cut_position cut_begin(struct cutter *cutter, struct span head);
 
+/* Makes a stream's first position go on with any container line that `tail`, the last bytes of the file
+ * before it, leaves in fragments. The rest of such a line is then flagged, filtered and redacted as one. */
+struct cut_position cut_carry_on(struct cutter *cutter, struct cut_position first, struct span tail);
+
 /* The width in bytes of the stream's code units: 1, 2 or 4. The caller may move `resume` forward to any
  * multiple of it while nothing is open, to pass a hole or to start at the end. */
 unsigned cut_unit(const struct cutter *cutter, struct cut_position at);

@@ -1,5 +1,6 @@
 #include "agent/track/admit.h"
 
+#include "agent/read/predecessor.h"
 #include "agent/read/sniff.h"
 #include "agent/track/stream.h"
 
@@ -102,6 +103,9 @@ int admit_start(struct tracker *tracker, struct file *file, struct head head)
     if (got < 0)
         return (int)got;
     struct cut_position first = cut_begin(file->feed->source->cut.cutter, (struct span){start, (size_t)got});
+    if (file->feed->source->cut.container && !file->skip_to)
+        first =
+            predecessor_carry_on(file->feed->source->cut.cutter, first, file->path, file->stat.modified_ns);
     struct anchor anchor = {0};
     int result = file->skip_to ? skip_old_lines(file, &first, &anchor) : 0;
     if (result < 0)

@@ -172,6 +172,18 @@ static void the_position_stays_at_an_open_fragment(void **state UNUSED)
     conf_free(source);
 }
 
+static void a_line_goes_on_from_the_file_before(void **state UNUSED)
+{
+    struct test_source *source = load_source("container: true");
+    struct cutter *cutter = source->cut.cutter;
+    struct span stream = SPAN(CRI "stdout F whole\n" CRI "stderr F rest\n");
+    AUTO_CUTTING cutting = {.at = cut_carry_on(cutter, cut_begin(cutter, stream),
+                                               SPAN("ut F a\n" CRI "stderr P b\n" CRI "stdout F c\n"))};
+    cut_up_to(cutter, stream, stream.len, CUT_WAIT, &cutting);
+    assert_events(&cutting, "O<whole>PE<rest>");
+    conf_free(source);
+}
+
 static void marks_choose_the_encoding_and_count_in_offsets(void **state UNUSED)
 {
     AUTO_CUTTING cutting =
@@ -290,6 +302,7 @@ int main(void)
         cmocka_unit_test(own_patterns_join_lines),
         cmocka_unit_test(container_fragments_join_for_each_stream),
         cmocka_unit_test(the_position_stays_at_an_open_fragment),
+        cmocka_unit_test(a_line_goes_on_from_the_file_before),
         cmocka_unit_test(marks_choose_the_encoding_and_count_in_offsets),
         cmocka_unit_test(named_encodings_become_utf8_and_bad_bytes_show),
         cmocka_unit_test(filters_judge_whole_events),
