@@ -6,6 +6,9 @@
 /* Appends the inside of a JSON string, without quotes. Returns false if it met invalid UTF-8. */
 bool escape_json(struct buf *out, struct span text);
 
+/* Room with which escape_json() will not move the buffer. */
+#define ESCAPE_JSON_ROOM(len) (6 * (len) + 512)
+
 /* Appends text for a terminal or a one-line log: control characters become \xNN too. */
 void escape_terminal(struct buf *out, struct span text);
 

@@ -1,0 +1,322 @@
+#include "common/escape.h"
+#include "common/log.h"
+#include "sink/parse/builder.h"
+#include "sink/parse/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define SHAPES_MAX 256
+#define STREAM_FLAGS (EVENT_STDOUT | EVENT_STDERR)
+#define REASON_MAX 1024
+
+static const struct {
+    uint32_t flag;
+    const char *name;
+} flag_names[] = {
+    {EVENT_SPLIT, "split"},
+    {EVENT_PARTIAL, "partial"},
+    {EVENT_REDACTED, "redacted"},
+    {EVENT_PATTERN_LIMIT, "pattern_limit"},
+    {EVENT_WITHHELD, "withheld"},
+    {EVENT_BAD_ENCODING, "bad_encoding"},
+    {EVENT_NOT_CONTAINER, "not_container"},
+    {DOCUMENT_INVALID_UTF8, "invalid_utf8"},
+    {DOCUMENT_UNPARSED, "unparsed"},
+    {DOCUMENT_UNKNOWN_PARSER, "unknown_parser"},
+    {DOCUMENT_BAD_TIME, "bad_time"},
+    {DOCUMENT_REFUSED, "refused"},
+};
+
+struct builder *builder_new(const parser_list *parsers)
+{
+    struct builder *builder = xcalloc(1, sizeof *builder);
+    builder->parsers = parsers;
+    builder->parsed.matcher = matcher_new();
+    return builder;
+}
+
+void builder_free(struct builder *builder)
+{
+    if (!builder)
+        return;
+    map_clear(&builder->shapes, shape_free);
+    parsed_free(&builder->parsed);
+    buf_free(&builder->shape_key);
+    buf_free(&builder->constants);
+    buf_free(&builder->head);
+    buf_free(&builder->flag_names);
+    free(builder);
+}
+
+uint64_t builder_take_unparsed(struct builder *builder)
+{
+    uint64_t count = builder->unparsed;
+    builder->unparsed = 0;
+    return count;
+}
+
+static const struct shape *find_shape(struct builder *builder, const struct parser *parser,
+                                      const struct block *block)
+{
+    struct buf *key = &builder->shape_key;
+    key->len = 0;
+    buf_add(key, MAP_KEY(parser));
+    for (size_t i = 0; i < block->field_count; i++)
+        buf_add_sized(key, block->fields[i].name);
+    struct shape *shape = map_get(&builder->shapes, buf_span(key));
+    if (shape)
+        return shape;
+    if (builder->shapes.count >= SHAPES_MAX)
+        map_clear(&builder->shapes, shape_free);
+    shape = shape_new(builder->parsers, parser, block->fields, block->field_count);
+    map_put(&builder->shapes, buf_span(key), shape);
+    if (!parser && block->parser.len)
+        log_warn("no parser is named '%.*s', so its lines are indexed as text; add it under parsers",
+                 SPAN_ARG(block->parser));
+    return shape;
+}
+
+void builder_choose(struct builder *builder, const struct block *block)
+{
+    struct parsed *parsed = &builder->parsed;
+    parsed->parser = block->parser.len ? parser_find(builder->parsers, block->parser) : NULL;
+    parsed->read_time_ns = block->read_time_ns;
+    parsed_clear(parsed);
+    memset(parsed->values, 0, FIELD_FIRST_PARSED * sizeof(struct value));
+    builder->block_flags = block->parser.len && !parsed->parser ? DOCUMENT_UNKNOWN_PARSER : 0;
+    builder->shape = find_shape(builder, parsed->parser, block);
+    parsed->overridden = builder->shape->overridden;
+}
+
+/* The caller has reserved the room, so earlier constants stay where they are. */
+static void set_constant(struct builder *builder, unsigned field, struct span text)
+{
+    struct buf *constants = &builder->constants;
+    size_t start = constants->len;
+    buf_add_char(constants, '"');
+    if (!escape_json(constants, text))
+        builder->block_flags |= DOCUMENT_INVALID_UTF8;
+    buf_add_char(constants, '"');
+    builder->parsed.values[field] = json_value(span_after(buf_span(constants), start));
+}
+
+static void set_constants(struct builder *builder, const struct block *block)
+{
+    char id[UUID_STR_LEN];
+    uuid_unparse_lower(block->stream_id, id);
+    size_t len = block->host.len + block->path.len + sizeof id;
+    for (size_t i = 0; i < block->field_count; i++)
+        len += block->fields[i].value.len + 1;
+    builder->constants.len = 0;
+    buf_reserve(&builder->constants, ESCAPE_JSON_ROOM(len));
+    set_constant(builder, FIELD_HOST, block->host);
+    set_constant(builder, FIELD_PATH, block->path);
+    set_constant(builder, FIELD_FILE_ID, (struct span){id, sizeof id - 1});
+    for (unsigned i = 0; i < block->field_count; i++)
+        set_constant(builder, FIELD_FIRST_STATIC + i, block->fields[i].value);
+}
+
+void document_open(struct buf *out, int64_t time_ns)
+{
+    buf_add(out, SPAN("{\"@timestamp\":\""));
+    buf_add_timestamp(out, time_ns);
+    buf_add_char(out, '"');
+}
+
+static void write_head(struct builder *builder)
+{
+    struct buf *head = &builder->head;
+    document_open(head, builder->block.read_time_ns);
+    builder->head_stamp_len = head->len;
+    builder->parsed.values[FIELD_OFFSET] = json_value(SPAN("0"));
+    shape_write(builder->shape, builder->parsed.values, head);
+    head->len -= strlen("0}");
+}
+
+void builder_start_block(struct builder *builder, const struct block *block)
+{
+    builder->block = *block;
+    builder_choose(builder, block);
+    set_constants(builder, block);
+    builder->head.len = 0;
+    if (!builder->parsed.parser && !builder->block_flags)
+        write_head(builder);
+}
+
+static inline char *put_decimal(char *to, uint64_t number)
+{
+    char digits[2 * DECIMAL_MAX];
+    char *end = digits + DECIMAL_MAX, *first = end;
+    do {
+        *--first = (char)('0' + number % 10);
+    } while (number /= 10);
+    memcpy(to, first, DECIMAL_MAX);
+    return to + (end - first);
+}
+
+#define PUT(to, literal) ((char *)mempcpy(to, literal, sizeof(literal) - 1))
+
+/* Most events take this path. Returns false, with nothing appended, for text that is not UTF-8. */
+static inline bool add_plain(const struct builder *builder, const struct event *event, struct buf *out)
+{
+    size_t start = out->len;
+    struct span head = buf_span(&builder->head);
+    if (event->time_ns) {
+        document_open(out, event->time_ns);
+        head = span_after(head, builder->head_stamp_len);
+    }
+    char *to = mempcpy(buf_reserve(out, head.len + 3 * DECIMAL_MAX + 64), head.data, head.len);
+    to = put_decimal(to, event->offset);
+    to = put_decimal(PUT(to, ",\"span\":"), event->end - event->offset);
+    if (event->offset != event->covers_from)
+        to = put_decimal(PUT(to, ",\"gap\":"), event->offset - event->covers_from);
+    *to++ = '}';
+    if (event->flags)
+        to = event->flags & EVENT_STDERR ? PUT(to, ",\"stream\":\"stderr\"")
+                                         : PUT(to, ",\"stream\":\"stdout\"");
+    out->len = (size_t)(PUT(to, ",\"message\":\"") - out->data);
+    if (!escape_json(out, event->text)) {
+        out->len = start;
+        return false;
+    }
+    buf_add(out, SPAN("\"}"));
+    return true;
+}
+
+void builder_set_number(struct builder *builder, enum field_id field, size_t place, uint64_t number)
+{
+    char *digits = builder->digits[place];
+    builder->parsed.values[field] = json_value(span_between(digits, put_decimal(digits, number)));
+}
+
+static void set_place(struct builder *builder, const struct event *event)
+{
+    struct value *values = builder->parsed.values;
+    builder_set_number(builder, FIELD_OFFSET, 0, event->offset);
+    builder_set_number(builder, FIELD_SPAN, 1, event->end - event->offset);
+    values[FIELD_GAP].form = values[FIELD_STREAM].form = VALUE_ABSENT;
+    if (event->offset != event->covers_from) {
+        char *gap = builder->digits[2];
+        int len = snprintf(gap, DECIMAL_MAX, "%" PRId64, (int64_t)(event->offset - event->covers_from));
+        values[FIELD_GAP] = json_value((struct span){gap, (size_t)MIN(len, DECIMAL_MAX - 1)});
+    }
+    if (event->flags & STREAM_FLAGS)
+        values[FIELD_STREAM] =
+            json_value(event->flags & EVENT_STDERR ? SPAN("\"stderr\"") : SPAN("\"stdout\""));
+}
+
+/* A piece of a longer event might parse, and would then pass for a whole one. */
+static uint32_t run_parser(struct parsed *parsed, struct span text, uint32_t event_flags)
+{
+    parsed_clear(parsed);
+    if (!parsed->parser)
+        return 0;
+    if (!(event_flags & (EVENT_SPLIT | EVENT_WITHHELD)) && parsed->parser->parse(parsed, text))
+        return parsed->flags;
+    uint32_t flags = DOCUMENT_UNPARSED | (parsed->flags & EVENT_PATTERN_LIMIT);
+    parsed_clear(parsed);
+    return flags;
+}
+
+uint32_t builder_parse(struct builder *builder, struct span text, uint32_t event_flags)
+{
+    struct parsed *parsed = &builder->parsed;
+    uint32_t flags = event_flags | builder->block_flags | run_parser(parsed, text, event_flags);
+    parsed->values[FIELD_ORIGINAL].form = VALUE_ABSENT;
+    if (parsed->values[FIELD_MESSAGE].form == VALUE_ABSENT)
+        parsed->values[FIELD_MESSAGE] = text_value(text);
+    else if (parsed->parser && parsed->parser->keep_original)
+        parsed->values[FIELD_ORIGINAL] = text_value(text);
+    return flags | (utf8_valid(text) ? 0 : DOCUMENT_INVALID_UTF8);
+}
+
+uint32_t builder_parse_refused(struct builder *builder, struct span text, uint32_t event_flags,
+                               struct span reason)
+{
+    struct parsed *parsed = &builder->parsed;
+    uint32_t flags = builder_parse(builder, text, event_flags) | DOCUMENT_REFUSED;
+    bool has_time = parsed->has_time;
+    parsed_clear(parsed);
+    parsed->has_time = has_time;
+    parsed->values[FIELD_ORIGINAL].form = VALUE_ABSENT;
+    parsed->values[FIELD_MESSAGE] = text_value(text);
+    parsed->values[FIELD_REFUSAL] = text_value((struct span){reason.data, MIN(reason.len, REASON_MAX)});
+    return flags;
+}
+
+static struct value name_flags(struct buf *names, uint32_t flags)
+{
+    names->len = 0;
+    for (size_t i = 0; flags & ~(uint32_t)STREAM_FLAGS && i < LENGTH_OF(flag_names); i++) {
+        if (flags & flag_names[i].flag) {
+            buf_add_char(names, names->len ? ',' : '[');
+            value_write(names, text_value(span_of(flag_names[i].name)));
+        }
+    }
+    return close_value(names, ']');
+}
+
+void builder_write(struct builder *builder, int64_t time_ns, uint32_t flags, struct buf *out)
+{
+    struct parsed *parsed = &builder->parsed;
+    parsed->values[FIELD_FLAGS] = name_flags(&builder->flag_names, flags);
+    parsed->values[FIELD_DATA] = close_value(&parsed->data, '}');
+    parsed->values[FIELD_DATA_UNINDEXED] = close_value(&parsed->unindexed, '}');
+    builder->unparsed += flags & (DOCUMENT_UNPARSED | DOCUMENT_UNKNOWN_PARSER) && !(flags & DOCUMENT_REFUSED);
+    document_open(out, parsed->has_time ? parsed->time_ns : time_ns);
+    shape_write(builder->shape, parsed->values, out);
+    buf_add_char(out, '}');
+}
+
+static int64_t unparsed_time(const struct builder *builder, const struct event *event)
+{
+    return event->time_ns ? event->time_ns : builder->block.read_time_ns;
+}
+
+/* A later release's flags must not pass for the sink's own. */
+static uint32_t known_flags(const struct event *event)
+{
+    return event->flags & (DOCUMENT_INVALID_UTF8 - 1);
+}
+
+void document_add(struct builder *builder, const struct event *event, struct buf *out)
+{
+    bool is_plain =
+        builder->head.len && !(event->flags & ~(uint32_t)STREAM_FLAGS) && event->offset >= event->covers_from;
+    if (is_plain && add_plain(builder, event, out))
+        return;
+    set_place(builder, event);
+    uint32_t flags = builder_parse(builder, event->text, known_flags(event));
+    builder_write(builder, unparsed_time(builder, event), flags, out);
+}
+
+/* Static fields stay in place where what the parser found explains the refusal. */
+static bool statics_are_suspect(const struct block *block, struct span reason)
+{
+    if (!block->parser.len || memmem(reason.data, reason.len, "Limit of", strlen("Limit of")))
+        return true;
+    for (size_t i = 0; i < block->field_count; i++) {
+        struct span name = block->fields[i].name;
+        struct span root = take_until(&name, '.');
+        for (struct span rest = reason; take_until(&rest, '['), rest.len;)
+            if (span_starts_with(rest, root))
+                return true;
+    }
+    return false;
+}
+
+void document_add_refused(struct builder *builder, const struct event *event, struct span reason,
+                          struct buf *out)
+{
+    struct block block = builder->block;
+    set_place(builder, event);
+    uint32_t flags = builder_parse_refused(builder, event->text, known_flags(event), reason);
+    for (size_t i = 0, count = statics_are_suspect(&block, reason) ? block.field_count : 0; i < count; i++) {
+        parsed_add_data(&builder->parsed, text_value(block.fields[i].name),
+                        text_value(block.fields[i].value));
+        builder->parsed.values[FIELD_FIRST_STATIC + i].form = VALUE_ABSENT;
+    }
+    builder_write(builder, unparsed_time(builder, event), flags, out);
+    builder_start_block(builder, &block);
+}
