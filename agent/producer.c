@@ -60,14 +60,17 @@ static bool check_config(void *section, struct conf_check *check)
     return kafka_config_check(&config->client, check) && kafka_topic_check(config->topic, "topic", check);
 }
 
-const struct conf_table producer_table =
-    CONF_TABLE(struct producer_config, check_config, KAFKA_KEYS(struct producer_config),
-               {"topic", CONF_AT(struct producer_config, topic, CONF_STRING), .fallback = "logs",
-                .help = "The topic of sources that name none. A missing one is created."},
-               {"stall_timeout", CONF_AT(struct producer_config, stall_timeout, CONF_DURATION),
-                .fallback = "30s", .min = SECONDS, .max = DAYS,
-                .help = "How long Kafka may stay silent about a record before the agent connects afresh and "
-                        "sends it again."});
+const struct conf_table producer_table = CONF_TABLE(
+    struct producer_config, check_config, KAFKA_KEYS(struct producer_config),
+    {"topic", CONF_AT(struct producer_config, topic, CONF_STRING), .fallback = "logs",
+     .help = "The topic of sources that name none. A missing one is created."},
+    {"format", CONF_AT(struct producer_config, format, CONF_CHOICE),
+     .choices = CONF_CHOICES("blocks", "json"), .fallback = "blocks",
+     .help = "With `json` each event is a record of its own, for other consumers. It costs more CPU."},
+    {"stall_timeout", CONF_AT(struct producer_config, stall_timeout, CONF_DURATION), .fallback = "30s",
+     .min = SECONDS, .max = DAYS,
+     .help = "How long Kafka may stay silent about a record before the agent connects afresh and "
+             "sends it again."});
 
 static const struct conf_pair client_settings[] = {
     {"compression.codec", "zstd"},
