@@ -107,7 +107,8 @@ static struct head head_of(struct known_bytes start)
     /* NULs at the end may be room that the writer has yet to fill. */
     while (line.data[line.len - 1] == '\0' || line.data[line.len - 1] == '\r')
         line.len--;
-    return (struct head){anchor_before(start, start.offset + line.len), newline || line.len > ANCHOR_LEN - 4};
+    return (struct head){anchor_before(start, start.offset + line.len),
+                         newline || (start.bytes.len == ANCHOR_LEN && line.len > ANCHOR_LEN - 4)};
 }
 
 int head_read(struct content *content, struct head *head)

@@ -155,14 +155,15 @@ static int judge(struct tracker *tracker, struct file *file)
     result = result < 0 ? result : admit_inspect(file, &head);
     if (result <= 0)
         return result < 0 ? result : JUDGED;
+    result = judge_against(tracker, file, head);
+    if (result != JUDGED || file->stream || file->passed_over)
+        return result;
     /* Until its first line is whole, a copy cannot be told from any other file. */
     int64_t still_at = file->active_at + MIN(tracker->config->rotate_wait, copy_wait(tracker));
     if (!head.complete && !file->content.compressed && !file->deleted && tracker->now < still_at &&
         tracker->mode <= TRACK_ONCE)
         return wait_until(tracker, file, still_at, "waiting for the end of its first line");
-    result = judge_against(tracker, file, head);
-    return result == JUDGED && !file->stream && !file->passed_over ? admit_start(tracker, file, head)
-                                                                   : result;
+    return admit_start(tracker, file, head);
 }
 
 static void conclude(struct tracker *tracker, struct file *file, int verdict)

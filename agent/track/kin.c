@@ -99,7 +99,8 @@ static bool repeats(struct tracker *tracker, struct file *file, struct stream *s
         anchor_holds(file->survey.last, &original->content, (struct known_bytes){0}) > 0)
         return descriptor_stat(tracker, file, &stat) == 0 && agrees_with_anchors(stream, file);
     /* A replacement is longer than what it replaces. */
-    return file->replaces && original->deleted && !is_short_of(stream, file) && agrees_with_anchors(stream, file);
+    return file->replaces && original->deleted && !is_short_of(stream, file) &&
+           agrees_with_anchors(stream, file);
 }
 
 struct stream *kin_original(struct tracker *tracker, const struct kin *kin, struct file *file)
@@ -135,7 +136,8 @@ static bool may_be_short_copy(const struct stream *stream, const struct file *fi
     anchors_drop_past(&contained, file->survey.length);
     uint64_t vouched_for = anchors_end(&contained);
     int64_t birth_ns = file->stat.identity.birth_ns;
-    int64_t begun_ns = birth_ns ? MIN(birth_ns, file->stat.modified_ns) : file->stat.modified_ns;
+    int64_t begun_ns =
+        birth_ns >= stream->begun_ns ? MIN(birth_ns, file->stat.modified_ns) : file->stat.modified_ns;
     return !file->replaces &&
            ((contained.count && vouched_for == file->survey.length) ||
             vouched_for > contained.head.anchor.end + BANNER_MAX ||

@@ -156,7 +156,7 @@ int main(int argc, char **argv)
         return 2;
     }
     setlinebuf(stdout);
-world.traces = count == 1;
+    world.traces = count == 1;
     log_configure(&(struct log_config){.level = world.traces ? LEVEL_DEBUG : LEVEL_ERROR - 1});
     store_faults_install();
     AUTO_FREE char *temporary = allocated(realpath(getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", NULL));

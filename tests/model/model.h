@@ -7,7 +7,7 @@
 /* world.c: chance, virtual time, and files whose times follow it. */
 struct world {
     uint64_t seed;
-uint64_t random;
+    uint64_t random;
     int64_t now;
     bool has_birth_times;
     bool has_inotify;
@@ -50,6 +50,9 @@ void oracle_add_banner(unsigned token);
 void oracle_forbid(unsigned token);
 /* Its last copy is gone. If the agent has it open, it is excused only should the agent die. */
 void oracle_destroy(unsigned token, bool is_held_open);
+/* Its event was unfinished when it was copied, and then finished in bytes that no file keeps. An agent that
+ * sent the whole event and died cannot know that, and sends the part that the copy has. */
+void oracle_tear(unsigned token);
 void oracle_agent_died(void);
 /* Indexes a block as the sink would: each document id once. */
 void oracle_deliver(const struct block *block);

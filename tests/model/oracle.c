@@ -8,6 +8,8 @@ struct token {
     bool at_risk;
     bool excused;
     bool has_banner;
+    bool torn;
+    bool may_double;
 };
 
 unsigned long oracle_tokens_checked;
@@ -46,10 +48,17 @@ void oracle_destroy(unsigned token, bool is_held_open)
     tokens.items[token].excused |= !is_held_open;
 }
 
+void oracle_tear(unsigned token)
+{
+    tokens.items[token].torn = true;
+}
+
 void oracle_agent_died(void)
 {
-    VEC_FOREACH (token, &tokens)
+    VEC_FOREACH (token, &tokens) {
         token->excused |= token->at_risk;
+        token->may_double |= token->torn;
+    }
 }
 
 static void count_tokens(struct span text)
@@ -88,7 +97,7 @@ bool oracle_agrees(void)
     unsigned banners_most = 0;
     VEC_FOREACH (token, &tokens) {
         bool is_lost = !token->copies && !token->excused && !token->forbidden;
-        if ((is_lost || token->copies > !token->forbidden) && faults++ == 0)
+        if ((is_lost || token->copies > (token->forbidden ? 0 : 1U + token->may_double)) && faults++ == 0)
             printf("token %td is %s\n", token - tokens.items,
                    is_lost            ? "lost"
                    : token->forbidden ? "leaked"

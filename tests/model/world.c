@@ -47,7 +47,8 @@ void require(bool condition, const char *what)
 {
     if (condition)
         return;
-    fprintf(stderr, "model: %s failed (%s) with SEED=%llu\n", what, strerror(errno), (unsigned long long)world.seed);
+    fprintf(stderr, "model: %s failed (%s) with SEED=%llu\n", what, strerror(errno),
+            (unsigned long long)world.seed);
     abort();
 }
 
