@@ -1,3 +1,4 @@
+#include "agent/check.h"
 #include "agent/find/path.h"
 #include "agent/preview.h"
 #include "agent/shipper.h"
@@ -48,7 +49,8 @@ static const struct cli_command keys_command = {
 int main(int argc, char **argv)
 {
     static const struct cli_command *const commands[] = {
-        &agent_command, &preview_command, &status_command, &resend_command, &keys_command, NULL,
+        &agent_command,  &preview_command, &check_command, &status_command,
+        &resend_command, &keys_command,    NULL,
     };
     return cli_main(&(struct cli_program){"logonce-agent", "/etc/logonce/agent.yaml", commands}, argc, argv);
 }

@@ -97,6 +97,8 @@ void kafka_link_works(struct kafka_link *link);
  * call it again in about a second. */
 bool kafka_link_recheck(struct kafka_link *link, rd_kafka_t *client);
 
+#define KAFKA_COMMAND_PATIENCE 15000
+
 /* For commands: waits for a broker. Returns how many the cluster has, or 0 with the cause in `error`. */
 int kafka_await_brokers(rd_kafka_t *client, int64_t timeout, struct buf *error);
 
@@ -109,6 +111,7 @@ struct kafka_topic_plan {
     const char *name;
     int partitions;
     const struct conf_pair *settings; /* as above; cleanup.policy is always delete */
+    bool only_try;                    /* the broker says whether it would, and creates nothing */
 };
 
 struct kafka_topic_facts {
@@ -131,3 +134,6 @@ struct kafka_topic_facts kafka_topic_answer(rd_kafka_event_t *event);
 struct kafka_topic_facts kafka_topic_describe(rd_kafka_t *client, const char *topic, int64_t timeout);
 struct kafka_topic_facts kafka_topic_create(rd_kafka_t *client, const struct kafka_topic_plan *plan,
                                             int64_t timeout);
+
+/* For commands. 0 if the topic is missing or hidden from this user. */
+int kafka_topic_partitions(rd_kafka_t *client, const char *topic);

@@ -37,6 +37,7 @@ void kafka_topic_ask_create(rd_kafka_t *client, const struct kafka_topic_plan *p
     for (const struct conf_pair *setting = plan->settings; setting && setting->name; setting++)
         rd_kafka_NewTopic_set_config(topic, setting->name, setting->value);
     rd_kafka_AdminOptions_t *options = options_new(client, RD_KAFKA_ADMIN_OP_CREATETOPICS, timeout, opaque);
+    rd_kafka_AdminOptions_set_validate_only(options, plan->only_try, error, sizeof error);
     rd_kafka_CreateTopics(client, &topic, 1, options, queue);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_NewTopic_destroy(topic);
@@ -114,4 +115,18 @@ struct kafka_topic_facts kafka_topic_create(rd_kafka_t *client, const struct kaf
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
     kafka_topic_ask_create(client, plan, timeout, queue, NULL);
     return await_answer(queue);
+}
+
+int kafka_topic_partitions(rd_kafka_t *client, const char *topic)
+{
+    /* Asking for one topic by name could create it. */
+    const struct rd_kafka_metadata *metadata;
+    if (rd_kafka_metadata(client, 1, NULL, &metadata, KAFKA_COMMAND_PATIENCE))
+        return 0;
+    int partitions = 0;
+    for (int i = 0; i < metadata->topic_cnt; i++)
+        if (strcmp(metadata->topics[i].topic, topic) == 0)
+            partitions = metadata->topics[i].partition_cnt;
+    rd_kafka_metadata_destroy(metadata);
+    return partitions;
 }

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "common/cli.h"
+
+extern const struct cli_command check_command;
