@@ -206,13 +206,17 @@ static bool find_home(const struct conf_table *table, const char *name, struct b
 }
 
 static bool refuse_unknown_key(struct loader *loader, const struct conf_table *table,
-                               const yaml_node_pair_t *pair)
+                               const yaml_node_pair_t *pair, bool in_braces)
 {
     const yaml_node_t *node = node_at(loader, pair->key);
     /* In {password:secret} the missing space makes the value part of the key. */
-    AUTO_FREE char *name = xstrndup(name_of(loader, pair), MIN(strcspn(name_of(loader, pair), ":="), 200));
+    AUTO_FREE char *name = xstrndup(name_of(loader, pair), MIN(strcspn(name_of(loader, pair), ":= "), 200));
     if (strlen(name) < strlen(name_of(loader, pair)))
         return loader_fail(loader, node, "expected a colon and a space after '%s'", name);
+    /* In {password: one,two} the end of the value passes for a key that has none. */
+    if (in_braces && is_absent(node_at(loader, pair->value)))
+        return loader_fail(loader, node,
+                           "an unknown key has no value; put values that have a comma in quotes");
     AUTO_BUF home = {0};
     if (find_home(table, name, &home))
         return loader_fail(loader, node, "unknown key '%s'; did you mean '%s'? Check the indentation", name,
@@ -238,7 +242,8 @@ static bool check_shape(struct loader *loader, const struct conf_table *table, c
         while (key->name && !key_answers_to(key, name))
             key++;
         if (!key->name)
-            return refuse_unknown_key(loader, table, pair);
+            return refuse_unknown_key(loader, table, pair,
+                                      node->data.mapping.style == YAML_FLOW_MAPPING_STYLE);
         if (find_pair(loader, node, name) != pair)
             return loader_fail(loader, node_at(loader, pair->key), "'%s' is given twice", name);
     }

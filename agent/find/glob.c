@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <limits.h>
+#include <locale.h>
 
 #define WILDCARDS "*?["
 
@@ -22,6 +23,18 @@ static bool has_wildcard(struct span name)
     return strcspn(name.data, WILDCARDS) < name.len;
 }
 
+/* `?` and `[]` stand for a character, which in the C locale is one byte. */
+static bool matches_as_utf8(const char *pattern, const char *name)
+{
+    static locale_t utf8;
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t before = uselocale(utf8);
+    bool matches = fnmatch(pattern, name, 0) == 0;
+    uselocale(before);
+    return matches;
+}
+
 static bool name_matches(struct span pattern, struct span name)
 {
     if (span_equal(pattern, name))
@@ -32,26 +45,34 @@ static bool name_matches(struct span pattern, struct span name)
     char name_text[NAME_MAX + 1];
     *(char *)mempcpy(pattern_text, pattern.data, pattern.len) = '\0';
     *(char *)mempcpy(name_text, name.data, name.len) = '\0';
-    return fnmatch(pattern_text, name_text, 0) == 0;
+    return fnmatch(pattern_text, name_text, 0) == 0 ||
+           (strpbrk(pattern_text, "?[") && matches_as_utf8(pattern_text, name_text));
 }
 
 static unsigned match_names(const char *pattern, const char *path, bool takes_all_below)
 {
+    /* Only the latest `**` is ever tried again, so time grows with the product of the two lengths. */
+    const char *after_stars = NULL;
+    const char *path_at_stars = NULL;
     for (;;) {
         struct span wanted = next_name(&pattern);
         if (span_equal(wanted, SPAN("**"))) {
-            unsigned result = GLOB_LEADS_ON | match_names(pattern, path, takes_all_below);
-            while (!(result & GLOB_WANTED) && next_name(&path).len)
-                result |= match_names(pattern, path, takes_all_below);
-            return result;
+            after_stars = pattern;
+            path_at_stars = path;
+            continue;
         }
         struct span name = next_name(&path);
-        if (!wanted.len)
-            return takes_all_below ? GLOB_WANTED | GLOB_LEADS_ON : name.len ? 0 : GLOB_WANTED;
+        if (!wanted.len && (takes_all_below || !name.len))
+            return takes_all_below || after_stars ? GLOB_WANTED | GLOB_LEADS_ON : GLOB_WANTED;
         if (!name.len)
             return GLOB_LEADS_ON;
-        if (!name_matches(wanted, name))
+        if (name_matches(wanted, name))
+            continue;
+        if (!after_stars)
             return 0;
+        next_name(&path_at_stars);
+        pattern = after_stars;
+        path = path_at_stars;
     }
 }
 
