@@ -82,14 +82,14 @@ unsigned glob_match(const char *pattern, const char *path)
     return match_names(pattern, path, !strpbrk(slash ? slash : pattern, WILDCARDS));
 }
 
-size_t glob_root_len(const char *pattern)
+char *glob_root(const char *pattern)
 {
-    size_t len = strcspn(pattern, WILDCARDS);
-    while (len && pattern[len] && pattern[len] != '/')
-        len--;
-    while (len && pattern[len - 1] == '/')
-        len--;
-    return len;
+    AUTO_BUF root = {0};
+    for (struct span name; (name = next_name(&pattern)).len && !has_wildcard(name);) {
+        buf_add_char(&root, '/');
+        buf_add(&root, name);
+    }
+    return xstrdup(buf_text(&root));
 }
 
 static const char *below_root(const char *pattern, const char *path)

@@ -12,8 +12,8 @@ enum {
  * slash, also takes in everything below. Returns the flags above. */
 unsigned glob_match(const char *pattern, const char *path);
 
-/* The length of the part before the first name with a wildcard. */
-size_t glob_root_len(const char *pattern);
+/* The path before the first name with a wildcard, without stray slashes and dots. The caller frees it. */
+char *glob_root(const char *pattern);
 
 /* glob_match() over several patterns, less what is excluded. An exclude without a slash is tried on each
  * name below the pattern's root. */

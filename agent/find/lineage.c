@@ -1,7 +1,5 @@
 #include "agent/find/lineage.h"
 
-#include "common/bytes.h"
-
 #include <ctype.h>
 #include <stdio.h>
 
@@ -83,4 +81,22 @@ bool looks_rotated(const char *name)
 {
     struct lineage lineage = lineage_of(name);
     return lineage_next(&lineage);
+}
+
+bool lineage_includes(const char *name, const char *earlier)
+{
+    for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);)
+        if (strcmp(lineage.name, earlier) == 0)
+            return true;
+    return false;
+}
+
+bool looks_like_olddir(struct span name)
+{
+    static const char *const names[] = {"old",     "olddir",   "oldlogs",  "old_logs", "old-logs",
+                                        "archive", "archives", "archived", "rotated"};
+    for (size_t i = 0; i < LENGTH_OF(names); i++)
+        if (strlen(names[i]) == name.len && strncasecmp(names[i], name.data, name.len) == 0)
+            return true;
+    return false;
 }

@@ -1,8 +1,9 @@
 /* What a file may have been called before rotation: a.log.2.gz, then a.log.2, then a.log. Pure. */
 #pragma once
 
+#include "common/bytes.h"
+
 #include <limits.h>
-#include <stdbool.h>
 
 struct lineage {
     char name[NAME_MAX + 1];
@@ -22,3 +23,9 @@ bool lineage_next(struct lineage *lineage);
 struct lineage lineage_stem(const char *name);
 
 bool looks_rotated(const char *name);
+
+/* Whether taking marks off `name` leads to `earlier`. */
+bool lineage_includes(const char *name, const char *earlier);
+
+/* Whether a directory has one of the customary names for where rotated files are put aside. */
+bool looks_like_olddir(struct span name);

@@ -137,9 +137,10 @@ static void visit_other(struct tracker *tracker, const struct entry *entry, cons
     for (size_t i = 0; i < entry->folder->views.count; i++) {
         struct view view = entry->folder->views.items[i];
         AUTO_FREE char *seen_as = path_join(view.path, entry->name);
-        unsigned selected = view.seen_in_scan == tracker->scans_begun || !entry->inode
-                                ? source_selects(view.feed->source, seen_as)
-                                : 0;
+        if (view.seen_in_scan != tracker->scans_begun && entry->inode)
+            continue;
+        unsigned selected = source_selects(view.feed->source, seen_as) |
+                            (looks_like_olddir(span_of(entry->name)) ? GLOB_LEADS_ON : 0);
         view.path = seen_as;
         if (selected && S_ISDIR(stat->mode)) {
             reach_enter(&view.reach, stat);
@@ -196,7 +197,7 @@ void entry_visit(struct tracker *tracker, const struct entry *entry)
 
 static void visit_root(struct tracker *tracker, struct feed *feed, const char *pattern)
 {
-    AUTO_FREE char *path = xstrndup(pattern, glob_root_len(pattern));
+    AUTO_FREE char *path = glob_root(pattern);
     for (;;) {
         AUTO_FREE char *real = NULL;
         struct view view = {.feed = feed, .path = *path ? path : "/"};

@@ -29,6 +29,23 @@ static struct topic *topic_named(struct tracker *tracker, const char *name)
     return topic;
 }
 
+/* A new source that takes over the files of one that has left is that source renamed: a new first start
+ * would skip what was written or rotated in between. */
+static void adopt_streams(struct tracker *tracker)
+{
+    LIST_FOREACH (stream, &tracker->streams, struct stream, all) {
+        struct feed *feed = stream->feed->source ? NULL : feed_wanting(tracker, stream->path);
+        if (!feed)
+            continue;
+        if (!feed->row.id) {
+            feed->since_ns = stream->feed->since_ns;
+            state_touch(tracker, &feed->row);
+        }
+        stream->feed = feed;
+        state_touch(tracker, &stream->row);
+    }
+}
+
 void feeds_configure(struct tracker *tracker)
 {
     MAP_FOREACH (entry, &tracker->feeds)
@@ -38,6 +55,10 @@ void feeds_configure(struct tracker *tracker)
         feed->source = source;
         feed->topic = topic_named(tracker, source->topic);
         feed->rate_clear_at = 0;
+    }
+    adopt_streams(tracker);
+    VEC_FOREACH (source, &tracker->config->sources) {
+        struct feed *feed = feed_named(tracker, source->name);
         if (feed->row.id)
             continue;
         feed->is_first_start = !tracker->state_was_lost;
@@ -61,17 +82,15 @@ void feeds_free_all(struct tracker *tracker)
     map_clear(&tracker->topics, free);
 }
 
-bool feed_claims(const struct feed *feed, const char *path, enum claim *claim)
+/* Whether the source takes a file in `folder` of which `name` is a rotated name. */
+static bool claims_earlier_name(const struct feed *feed, struct span folder, const char *name,
+                                enum claim *claim)
 {
-    if (!feed->source)
-        return false;
-    *claim = CLAIM_MATCHED;
-    if (source_selects(feed->source, path) & GLOB_WANTED)
-        return true;
     AUTO_BUF earlier = {0};
-    for (struct lineage lineage = lineage_of(path_name(path)); lineage_next(&lineage);) {
+    for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);) {
         earlier.len = 0;
-        buf_add(&earlier, span_between(path, path_name(path)));
+        buf_add(&earlier, folder);
+        buf_add_char(&earlier, '/');
         buf_add(&earlier, span_of(lineage.name));
         *claim = lineage.certain ? CLAIM_SIBLING : CLAIM_HEIR_ONLY;
         if ((lineage.certain || lineage.compressed) &&
@@ -79,6 +98,28 @@ bool feed_claims(const struct feed *feed, const char *path, enum claim *claim)
             return true;
     }
     return false;
+}
+
+bool feed_claims(const struct feed *feed, const char *path, enum claim *claim)
+{
+    if (!feed->source)
+        return false;
+    *claim = CLAIM_MATCHED;
+    struct span folder = path_folder(path);
+    if (source_selects(feed->source, path) & GLOB_WANTED ||
+        claims_earlier_name(feed, folder, path_name(path), claim))
+        return true;
+    const char *slash = memrchr(folder.data, '/', folder.len);
+    return slash && looks_like_olddir(span_between(slash + 1, folder.data + folder.len)) &&
+           claims_earlier_name(feed, span_between(path, slash), path_name(path), claim);
+}
+
+struct feed *feed_wanting(struct tracker *tracker, const char *path)
+{
+    VEC_FOREACH (source, &tracker->config->sources)
+        if (feed_wants(feed_named(tracker, source->name), path))
+            return feed_named(tracker, source->name);
+    return NULL;
 }
 
 bool feed_wants(const struct feed *feed, const char *path)

@@ -11,6 +11,8 @@ void feeds_free_all(struct tracker *tracker);
 
 /* Whether the feed's source, as it is now, takes a file at this path or a rotated name of one. */
 bool feed_wants(const struct feed *feed, const char *path);
+/* The first feed that wants the path, or NULL. */
+struct feed *feed_wanting(struct tracker *tracker, const char *path);
 /* On what grounds, if any, the source takes the file at `path`. */
 bool feed_claims(const struct feed *feed, const char *path, enum claim *claim);
 

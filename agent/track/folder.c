@@ -98,7 +98,7 @@ static void drop_views(struct folder *folder, uint64_t since)
             view_free(map_remove(&folder->link_targets, map_entry_key(entry)));
 }
 
-static void folder_free(struct tracker *tracker, struct folder *folder)
+void folder_drop(struct tracker *tracker, struct folder *folder)
 {
     if (tracker->listing && folder == LIST_HEAD_OF(&tracker->to_scan, struct folder, to_scan)) {
         closedir(tracker->listing);
@@ -122,7 +122,7 @@ void folder_drop_tree(struct tracker *tracker, const char *real)
     AUTO_FREE char *top = xstrdup(real);
     MAP_FOREACH (entry, &tracker->folders)
         if (path_is_within(entry->key, top))
-            folder_free(tracker, entry->value);
+            folder_drop(tracker, entry->value);
 }
 
 void folders_sweep(struct tracker *tracker)
@@ -131,7 +131,7 @@ void folders_sweep(struct tracker *tracker)
         struct folder *folder = entry->value;
         drop_views(folder, tracker->scans_begun);
         if (!folder->views.count && !folder->link_targets.count)
-            folder_free(tracker, folder);
+            folder_drop(tracker, folder);
     }
     MAP_FOREACH (entry, &tracker->notices)
         if (((struct notice *)entry->value)->seen_in_scan != tracker->scans_begun)

@@ -9,7 +9,9 @@ struct folder *folder_add_view(struct tracker *tracker, const char *real, struct
 struct folder *folder_add_link_target(struct tracker *tracker, const char *real, struct view view);
 
 void folder_scan_soon(struct tracker *tracker, struct folder *folder);
-/* Forgets the directory and all below it. */
+/* Forgets a directory that is gone. Those below it go by their own event or scan. */
+void folder_drop(struct tracker *tracker, struct folder *folder);
+/* Forgets the directory and all below it. Takes time in proportion to the number of all directories. */
 void folder_drop_tree(struct tracker *tracker, const char *real);
 /* After a full scan: forgets the views that it did not come by, and directories that have none left. */
 void folders_sweep(struct tracker *tracker);

@@ -86,12 +86,20 @@ static int wait_until(struct tracker *tracker, struct file *file, int64_t due, c
     return WAITS;
 }
 
+/* As a.log.1 is after a.log, and not after a.log.2: two generations may well be equal. */
+static bool is_named_after(const struct file *file, const struct file *original)
+{
+    return lineage_includes(path_name(file->path), path_name(original->path)) ||
+           lineage_includes(path_name(original->path), path_name(file->path));
+}
+
 /* The file has the bytes of a stream that is still in its own file. */
 static int wait_for_original(struct tracker *tracker, struct file *file, struct stream *original)
 {
     bool original_is_going = !original->file->folder;
     /* Made since the stream began, it cannot be an earlier generation; and no source asks for it by name. */
-    bool is_spare_copy = file->claim != CLAIM_MATCHED && file->stat.identity.birth_ns > original->begun_ns;
+    bool is_spare_copy = file->claim != CLAIM_MATCHED && file->stat.identity.birth_ns > original->begun_ns &&
+                         is_named_after(file, original->file);
     int64_t due = file->active_at + copy_wait(tracker);
     if (file->deleted) {
         file->passed_over = true;

@@ -31,6 +31,7 @@ void orphan_inherit(struct tracker *tracker, struct stream *stream, struct file 
 {
     uint64_t length = heir->survey.length;
     log_debug("%s carries on from %s", heir->path, stream_file_path(stream));
+    stream->feed = heir->feed; /* its own may have left the config */
     if (stream->read.resume >= length)
         reader_flush_tail(tracker, stream);
     if (!stream->settled)
@@ -83,7 +84,8 @@ static bool may_forget(const struct tracker *tracker, const struct stream *strea
     if (stream->fate != FATE_MISSING)
         return age >= tracker->config->rotate_wait;
     /* Should any other file come back, it gets the same id again and the sink skips what it has. */
-    return (!stream->irreplaceable && stream->identity.birth_ns) || age >= LONG_MEMORY;
+    return (!stream->irreplaceable && stream->identity.birth_ns && stream->feed->source) ||
+           age >= LONG_MEMORY;
 }
 
 void orphans_settle(struct tracker *tracker, bool finally)

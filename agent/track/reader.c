@@ -131,7 +131,11 @@ static int read_and_cut(struct tracker *tracker, struct file *file, struct readi
     struct cutter *cutter = file->feed->source->cut.cutter;
     struct cut_position at = file->stream->read;
     size_t len_max = cut_window_max(cutter) + HOLE_MIN;
-    for (size_t len = consumed(at) - at.resume + feed_read_size(file->feed);; len = MIN(len * 2, len_max)) {
+    size_t len = consumed(at) - at.resume + feed_read_size(file->feed);
+    /* What lies further on is for the agent to cut, with its timers. */
+    if (file->stream->resend_until > at.resume)
+        len = MIN(len, file->stream->resend_until - at.resume);
+    for (;; len = MIN(len * 2, len_max)) {
         int result = read_window(tracker, file, len, reading);
         if (result < 0)
             return result;

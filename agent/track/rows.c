@@ -108,7 +108,10 @@ static void code_stream(struct codec *codec, struct stream *stream, char **sourc
     CODE(codec, stream->file_size);
     CODE(codec, stream->modified_ns);
     CODE(codec, stream->fate);
-    CODE(codec, stream->settled);
+    /* Blocks that are in memory alone would be lost by a restart, which must then say so. */
+    bool settled = code_number(codec, stream->settled && list_is_empty(&stream->parcels));
+    if (!codec->out)
+        stream->settled = settled;
 }
 
 static void code_feed(struct codec *codec, char **name, int64_t *since_ns)

@@ -31,7 +31,7 @@ static void finish_listing(struct tracker *tracker, struct folder *folder, int e
     tracker->listing = NULL;
     link_remove(&folder->to_scan);
     if (error == ENOENT || error == ENOTDIR || error == ELOOP) {
-        folder_drop_tree(tracker, folder->path);
+        folder_drop(tracker, folder);
         return;
     }
     if (error) {

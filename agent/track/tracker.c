@@ -79,10 +79,14 @@ void tracker_reconfigure(struct tracker *tracker, const struct agent_config *con
         const char *path = file->stream       ? file->stream->path
                            : file->shown_path ? file->shown_path
                                               : file->path;
-        if (!feed_wants(file->feed, path)) {
+        struct feed *feed = feed_wants(file->feed, path) ? file->feed : feed_wanting(tracker, path);
+        if (!feed) {
             file_drop(tracker, file, FATE_MISSING);
             continue;
         }
+        file->feed = feed;
+        if (file->stream)
+            stream_follow_file(tracker, file->stream);
         file->claim_is_current = false;
         /* Its topic, its timers or its encoding may be different now. */
         if (file->passed_over || !file->drained || file->heap_place) {

@@ -90,12 +90,15 @@ static void rescan_soon(struct tracker *tracker)
     tracker->rescan_at = MIN(tracker->rescan_at, tracker->now + RESCAN_DELAY);
 }
 
-static void folder_went(struct tracker *tracker, struct folder *folder)
+static void folder_went(struct tracker *tracker, struct folder *folder, uint32_t how)
 {
     if (folder->is_root)
         rescan_soon(tracker);
     AUTO_FREE char *path = xstrdup(folder->path);
-    folder_drop_tree(tracker, path);
+    if (how & (IN_MOVE_SELF | IN_MOVED_FROM))
+        folder_drop_tree(tracker, path);
+    else
+        folder_drop(tracker, folder);
     /* The event may be older than a new directory of the same name. */
     struct folder *parent = map_get(&tracker->folders, path_folder(path));
     if (parent)
@@ -111,7 +114,7 @@ static void name_went(struct tracker *tracker, struct folder *folder, const stru
     AUTO_FREE char *path = event->mask & IN_ISDIR ? path_join(folder->path, event->name) : NULL;
     struct folder *child = path ? map_get(&tracker->folders, span_of(path)) : NULL;
     if (child)
-        folder_went(tracker, child);
+        folder_went(tracker, child, event->mask);
 }
 
 static void take_event(struct tracker *tracker, const struct inotify_event *event)
@@ -127,7 +130,7 @@ static void take_event(struct tracker *tracker, const struct inotify_event *even
         return;
     struct file *file = event->len ? map_get(&folder->files, span_of(event->name)) : NULL;
     if (event->mask & (IN_IGNORED | IN_MOVE_SELF))
-        folder_went(tracker, folder);
+        folder_went(tracker, folder, event->mask);
     else if (!event->len)
         folder_scan_soon(tracker, folder);
     else if (event->mask & (IN_DELETE | IN_MOVED_FROM))

@@ -213,7 +213,7 @@ def test_the_own_log_has_one_line_for_each_event_as_text_or_json(pipe):
     agent.stop()
     entries = [json.loads(line) for line in agent.log[agent.log.index('{"@timestamp') :].splitlines()]
     assert all(re.fullmatch(stamp, entry["@timestamp"]) and entry["log.level"] == "info" for entry in entries)
-    assert any('two\nlines \033[31m"quoted" \\xff 2' in entry["message"] for entry in entries)
+    assert any('two\nlines \033[31m"quoted" \\xFF 2' in entry["message"] for entry in entries)
 
 
 def test_the_log_level_holds_back_what_is_below_it(pipe):

@@ -70,7 +70,8 @@ def test_resend_finds_a_file_that_was_compressed_since_the_agent_stopped(pipe):
     path = pipe.write("a.log", numbered(100))
     agent = pipe.agent()
     agent.once()
-    resend(agent, gzip(path.rename(suffixed(path, ".1"))))
+    gzip(path.rename(suffixed(path, ".1")))
+    resend(agent, path)
     assert_each_sent_twice_under_one_id(pipe)
 
 

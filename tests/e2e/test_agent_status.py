@@ -97,7 +97,7 @@ def test_odd_file_names_stay_text_in_status(pipe):
     pipe.write('new\nline \033[31m"red" \udcff.log', ["line"])
     agent = pipe.agent()
     agent.once()
-    assert status(agent)["files"][0]["path"].endswith('new\nline \033[31m"red" \\xff.log')
+    assert status(agent)["files"][0]["path"].endswith('new\nline \033[31m"red" \\xFF.log')
     (row,) = [line for line in agent.run("status").stdout.splitlines() if "up to date" in line]
     assert str(pipe.logs) in row
     assert "\033" not in row

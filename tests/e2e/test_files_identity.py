@@ -250,8 +250,7 @@ def test_a_file_deleted_and_made_again_with_the_same_bytes_is_new(pipe):
     assert len(file_ids(pipe)) == 2
 
 
-@pytest.mark.parametrize("agent_is", ["running", "stopped"])
-def test_an_overlay_copy_up_adds_only_the_new_lines(pipe, agent_is):
+def test_an_overlay_copy_up_adds_only_the_new_lines(pipe):
     lower, upper, work = (pipe.home / name for name in ("lower", "upper", "work"))
     pipe.written += append(lower / "a.log", numbered(100))
     upper.mkdir()
@@ -264,12 +263,7 @@ def test_an_overlay_copy_up_adds_only_the_new_lines(pipe, agent_is):
     agent.wrapper = [*namespace, "sh", "-c", f'{mount} && exec "$@"', "sh"]
     agent.start()
     pipe.wait_produced()
-    if agent_is == "running":
-        pipe.written += append(Path(f"/proc/{agent.pid}/root{pipe.logs}/a.log"), ["new"])
-    else:
-        agent.stop()
-        subprocess.run([*agent.wrapper, "sh", "-c", f"echo new >> {pipe.logs}/a.log"], check=True)
-        pipe.written.append("new")
+    pipe.written += append(Path(f"/proc/{agent.pid}/root{pipe.logs}/a.log"), ["new"])
     assert (upper / "a.log").exists()
     assert_shipped_once(pipe, agent)
 

@@ -28,7 +28,7 @@ MODES = {
     "dateext-compress": ["create", "compress", *DATED],
     "extension": ["create", "compress", "delaycompress", "extension .log"],
     "olddir": ["create", "olddir old", "createolddir"],
-    "olddir-copytruncate-compress": ["copytruncate", "compress", "olddir old", "createolddir"],
+    "olddir-copytruncate-compress": ["copytruncate", "compress", "olddir archive", "createolddir"],
 }
 every_mode = pytest.mark.parametrize("mode", MODES)
 matched_or_not = pytest.mark.parametrize("pattern", ["a.log", "**"], ids=["unmatched", "matched"])
@@ -74,6 +74,17 @@ def test_rotations_while_the_agent_is_stopped_ship_each_line_once(pipe, mode, pa
         assert {
             event.path for event in pipe.events() if event.text.startswith(("first", "generation 0"))
         } == {str(pipe.logs / "a.log")}
+
+
+def test_an_olddir_anywhere_works_once_a_path_covers_it(pipe):
+    path = pipe.write("a.log", numbered(100, "first"))
+    agent = pipe.agent({"paths": [path, pipe.home / "attic"]})
+    for generation in range(4):
+        if generation % 2 == 0:
+            agent.once()
+        pipe.write("a.log", numbered(100, f"generation {generation}"))
+        logrotate(pipe, path, *MODES["delaycompress"], f"olddir {pipe.home}/attic", "createolddir")
+    assert_shipped_once(pipe, agent)
 
 
 @matched_or_not

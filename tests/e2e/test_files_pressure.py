@@ -5,6 +5,7 @@ import re
 import time
 from pathlib import Path
 
+import pytest
 from harness import append, compare, numbered, wait_until
 from harness.files import (
     assert_shipped_once,
@@ -16,6 +17,7 @@ from harness.files import (
     wait_deleted_closed,
     wait_for_state,
     wait_open,
+    wait_rescans,
 )
 
 HELD = "logonce_agent_held_bytes"
@@ -82,15 +84,16 @@ def test_a_stop_delivers_deleted_files_first(pipe):
     assert_shipped_once(pipe, agent)
 
 
-def test_a_stop_that_must_abandon_a_deleted_file_leads_to_a_report(pipe):
-    proxy, agent = behind_proxy(pipe, shutdown_timeout="100ms")
+@pytest.mark.parametrize("size", [1, 5], ids=["in-memory", "held-open"])
+def test_a_stop_that_must_abandon_a_deleted_file_leads_to_a_report(pipe, size):
+    proxy, agent = behind_proxy(pipe, shutdown_timeout="100ms", rescan_interval="500ms")
     proxy.down()
     started(agent)
-    write_and_delete(pipe, agent, megabytes(5, "line"))
-    wait_until(lambda: status(agent)["bytes_held_in_deleted_files"], "the file to be held")
+    write_and_delete(pipe, agent, megabytes(size, "line"))
+    wait_rescans(pipe, agent, 5)  # past the wait for a copy
     agent.stop()
     proxy.up()
-    assert f"lost up to {5 << 20} bytes of {pipe.logs}/a.log" in agent.once(status=None).stderr
+    assert f"lost up to {size << 20} bytes of {pipe.logs}/a.log" in agent.once(status=None).stderr
 
 
 def test_a_hot_file_starves_no_other(pipe):

@@ -257,12 +257,14 @@ def test_a_reader_that_got_past_the_end_of_the_copy_resends_nothing(pipe):
     assert_shipped_once(pipe, agent)
 
 
-def test_generations_with_the_same_bytes_are_each_shipped(pipe):
+@pytest.mark.parametrize("then", [gzip, os.stat], ids=["gzipped", "plain"])
+def test_generations_with_the_same_bytes_are_each_shipped(pipe, then):
     path = pipe.write("a.log", numbered(10))
     agent = pipe.agent({"paths": [path]}, **QUICK_TIMERS)
-    agent.once()
-    for number in (3, 2, 1):
-        gzip(path.rename(suffixed(path, f".{number}")))
-        pipe.write("a.log", numbered(10))
+    for days in (["01", "02", "03"], ["04", "05"]):
+        agent.once()
+        for day in days:
+            then(path.rename(suffixed(path, f"-202701{day}")))
+            pipe.write("a.log", numbered(10))
     assert_shipped_once(pipe, agent)
-    assert len(file_ids(pipe)) == 4
+    assert len(file_ids(pipe)) == 6

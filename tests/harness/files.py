@@ -1,10 +1,12 @@
 """Doing to files what rotation tools do, and asking the agent about them."""
 
 import contextlib
+import ctypes
 import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -16,6 +18,7 @@ QUICK_TIMERS = {"rotate_wait": "300ms", "rescan_interval": "200ms"}
 # No rescan comes to the rescue within a test's deadline.
 EVENTS_ONLY = {"rescan_interval": "1h"}
 DAY = 86400
+IN_OPEN, IN_ISDIR = 0x20, 0x40000000
 
 
 def started(agent):
@@ -77,11 +80,14 @@ def wait_for_state(agent, path, pattern):
 
 
 def wait_rescans(pipe, agent, count=2):
-    """Returns once the agent has listed `logs` this many more times: listing moves an old access time."""
-    for _ in range(count + 1):
-        changed = pipe.logs.stat().st_mtime_ns
-        os.utime(pipe.logs, ns=(0, changed))
-        wait_until(lambda: pipe.logs.stat().st_atime_ns or agent.assert_running(), "a rescan")
+    """Returns once the agent has begun to list `logs` this many more times, and once again."""
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        watch = libc.inotify_add_watch(events.fileno(), bytes(pipe.logs), IN_OPEN)
+        assert watch >= 0
+        folder_opened = struct.pack("iIII", watch, IN_OPEN | IN_ISDIR, 0, 0)
+        for _ in range(count + 1):
+            wait_until(lambda: agent.assert_running() or folder_opened in (events.read() or b""), "a rescan")
 
 
 def open_paths(agent):

@@ -5,8 +5,6 @@
 #include "tests/unit/testing.h"
 
 #include <errno.h>
-#include <ftw.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -66,9 +64,12 @@ TEST(many_double_stars_on_a_deep_path_finish)
 
 TEST(the_root_ends_before_the_first_wildcard)
 {
-    assert_int_equal(glob_root_len("/var/log/app*/x.log"), strlen("/var/log"));
-    assert_int_equal(glob_root_len("/var/log/"), strlen("/var/log"));
-    assert_int_equal(glob_root_len("/**/a.log"), 0);
+    static const char *const cases[][2] = {
+        {"/var/log/app*/x.log", "/var/log"}, {"/var//./log/", "/var/log"}, {"/**/a.log", ""}};
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) {
+        AUTO_FREE char *root = glob_root(cases[i][0]);
+        assert_string_equal(root, cases[i][1]);
+    }
 }
 
 static unsigned selected(const char *pattern, const char *exclude, const char *path)
@@ -128,16 +129,10 @@ static int enter_scratch_folder(void **state)
            symlink("real/later.log", "dangling");
 }
 
-static int remove_one(const char *path, UNUSED const struct stat *stat, UNUSED int type,
-                      UNUSED struct FTW *at)
-{
-    return remove(path);
-}
-
 static int remove_scratch_folder(void **state)
 {
     AUTO_FREE char *folder = *state;
-    return chdir("/") || nftw(folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+    return chdir("/") || remove_tree(folder);
 }
 
 static void assert_resolves(const char *folder, const char *name, const char *expected, mode_t type)
