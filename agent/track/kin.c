@@ -135,13 +135,16 @@ static bool may_be_short_copy(const struct stream *stream, const struct file *fi
     struct anchors contained = stream->anchors;
     anchors_drop_past(&contained, file->survey.length);
     uint64_t vouched_for = anchors_end(&contained);
+    if (file->replaces)
+        return false;
+    if ((contained.count && vouched_for == file->survey.length) ||
+        vouched_for > contained.head.anchor.end + BANNER_MAX)
+        return true;
     int64_t birth_ns = file->stat.identity.birth_ns;
     int64_t begun_ns =
         birth_ns >= stream->begun_ns ? MIN(birth_ns, file->stat.modified_ns) : file->stat.modified_ns;
-    return !file->replaces &&
-           ((contained.count && vouched_for == file->survey.length) ||
-            vouched_for > contained.head.anchor.end + BANNER_MAX ||
-            (file->stat.modified_ns >= stream->begun_ns && begun_ns <= stream->modified_ns));
+    return (stream->fate == FATE_TRUNCATED || !stream->last_path) &&
+           file->stat.modified_ns >= stream->begun_ns && begun_ns <= stream->modified_ns;
 }
 
 struct stream *kin_orphan(const struct kin *kin, struct file *file)

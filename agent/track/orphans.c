@@ -32,8 +32,9 @@ void orphan_inherit(struct tracker *tracker, struct stream *stream, struct file 
     uint64_t length = heir->survey.length;
     log_debug("%s carries on from %s", heir->path, stream_file_path(stream));
     stream->feed = heir->feed; /* its own may have left the config */
-    if (stream->read.resume >= length)
+    if (stream->read.resume + stream->tail.len > length)
         reader_flush_tail(tracker, stream);
+
     if (!stream->settled)
         report_loss(tracker, stream, MAX(length, stream->read.resume),
                     "they were written between its copy and its truncation");

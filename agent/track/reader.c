@@ -241,6 +241,12 @@ int reader_turn(struct tracker *tracker, struct file *file, int64_t *flush_at)
     if (window->end > OFFSET_MAX)
         return -EFBIG;
 
+    /* In a copy that ends before `covered`, a container fragment that is still open would pass for sent. */
+    if (window->at_end && window->bytes.len && window->end < file->stream->read.covered) {
+        file->stream->read.covered = file->stream->read.resume;
+        return TURN_MORE;
+    }
+
     accept_reading(tracker, file, &reading);
     if (window->end > file->read_end)
         file->active_at = tracker->now;

@@ -171,6 +171,17 @@ static void load_rows(struct store *store, bool (*take)(void *, int64_t, struct 
     sqlite3_finalize(rows);
 }
 
+/* A commit that was killed before its sync is read like any other, and must not be relied on until it has
+ * one. */
+static void sync_journal(struct store *store)
+{
+    sqlite3_file *journal = NULL;
+    if (!store->read_only && !store->failure &&
+        sqlite3_file_control(store->database, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &journal) == SQLITE_OK &&
+        journal->pMethods)
+        succeeded(store, journal->pMethods->xSync(journal, SQLITE_SYNC_NORMAL));
+}
+
 enum store_result store_load(struct store *store, bool (*take)(void *, int64_t, struct span), void *context)
 {
     if (access(store->path, F_OK) < 0 && errno == ENOENT)
@@ -188,6 +199,7 @@ enum store_result store_load(struct store *store, bool (*take)(void *, int64_t, 
             !ask_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check"))
             succeeded(store, SQLITE_CORRUPT);
         load_rows(store, take, context);
+        sync_journal(store);
     }
     enum store_result result = take_result(store);
     if (result != STORE_OK)

@@ -87,10 +87,15 @@ struct stream *stream_missing_from(const struct tracker *tracker, struct identit
 {
     struct stream *found = NULL;
     LIST_FOREACH (stream, index_find(&tracker->streams_by_inode, identity.inode), struct stream,
-                  by_inode.link)
-        if (stream->fate == FATE_MISSING && identity_equal(stream->identity, identity) &&
-            (!found || strcmp(stream_file_path(stream), path) == 0))
+                  by_inode.link) {
+        if (stream->fate != FATE_MISSING || !identity_equal(stream->identity, identity))
+            continue;
+        /* There are several only where inode numbers repeat and there is no birth time. */
+        if (strcmp(stream_file_path(stream), path) == 0)
+            return stream;
+        if (!found || stream->modified_ns > found->modified_ns)
             found = stream;
+    }
     return found;
 }
 
