@@ -14,7 +14,7 @@ LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 LINT_SHELL = $(shell awk 'FNR == 1 { if (/^\#!.*[ \/](ba)?sh/) print FILENAME; nextfile }' $(LINT_FILES))
 TIDY_FLAGS = $(PROJECT_CFLAGS) $(CPPFLAGS)
 
-.PHONY: lint lint-format lint-tidy lint-python lint-shell format e2e test demo chaos
+.PHONY: docs lint lint-format lint-tidy lint-python lint-shell format e2e test demo chaos
 
 lint:
 	@scripts/deps test
@@ -48,6 +48,11 @@ format:
 	@$(if $(LINT_PYTHON),$(VENV)/bin/ruff check --quiet --fix-only $(LINT_PYTHON))
 	@$(if $(LINT_PYTHON),$(VENV)/bin/ruff format --quiet $(LINT_PYTHON))
 
+# Rewrites the key tables in docs/config.md; a test fails while they are out of date.
+docs: all
+	scripts/config-reference $(BUILD) >$(BUILD)/config.md
+	mv $(BUILD)/config.md docs/config.md
+
 # `make e2e PYTEST="-k rotation"` runs some of the tests.
 PYTEST ?= --numprocesses 4 --dist worksteal --durations 10
 e2e:
@@ -59,4 +64,5 @@ test:
 	@scripts/deps test
 	+@$(MAKE) --no-print-directory lint
 	+@$(PARALLEL) unit
+	+@$(PARALLEL) model
 	+@scripts/stack run $(MAKE) --no-print-directory e2e

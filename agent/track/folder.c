@@ -8,11 +8,16 @@
 /* Links between directories can give one directory any number of paths. */
 #define VIEWS_PER_FEED_MAX 16
 
+static bool is_being_listed(const struct tracker *tracker, const struct folder *folder)
+{
+    return tracker->listing && folder->to_scan.previous == &tracker->to_scan.ends;
+}
+
 void folder_scan_soon(struct tracker *tracker, struct folder *folder)
 {
     if (!link_is_listed(&folder->to_scan))
         list_append(&tracker->to_scan, &folder->to_scan);
-    else if (tracker->listing && folder == LIST_HEAD_OF(&tracker->to_scan, struct folder, to_scan))
+    else if (is_being_listed(tracker, folder))
         folder->scan_again = true;
 }
 
@@ -100,7 +105,7 @@ static void drop_views(struct folder *folder, uint64_t since)
 
 void folder_drop(struct tracker *tracker, struct folder *folder)
 {
-    if (tracker->listing && folder == LIST_HEAD_OF(&tracker->to_scan, struct folder, to_scan)) {
+    if (is_being_listed(tracker, folder)) {
         closedir(tracker->listing);
         tracker->listing = NULL;
     }

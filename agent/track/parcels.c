@@ -65,7 +65,7 @@ static size_t relocate_block(struct block *block, struct field *fields, char **t
 
 static struct parcel *pack(const struct tracker *tracker, struct stream *stream, const struct cut_result *cut)
 {
-    struct field fields[BLOCK_FIELDS_MAX];
+    struct field fields[BLOCK_FIELDS_MAX] = {0};
     struct block block = {
         .start = stream->read.covered,
         .end = cut->next.covered,

@@ -92,7 +92,8 @@ static void code_stream(struct codec *codec, struct stream *stream, char **sourc
     CODE(codec, stream->irreplaceable);
     CODE(codec, stream->compressed);
     code_text(codec, &stream->home);
-    char *other_path = codec->out && strcmp(stream->path, stream->home) != 0 ? stream->path : NULL;
+    char *other_path =
+        codec->out && stream->home && strcmp(stream->path, stream->home) != 0 ? stream->path : NULL;
     code_text(codec, &other_path);
     if (!codec->out)
         stream->path = other_path ? other_path : xstrdup(stream->home ? stream->home : "");

@@ -41,7 +41,8 @@ void tracker_reconfigure(struct tracker *tracker, const struct agent_config *con
 int64_t tracker_step(struct tracker *tracker, int64_t now);
 /* Step when this is readable. It changes between steps, and may be -1. */
 int tracker_fd(const struct tracker *tracker);
-void tracker_acknowledge(void *tracker, void *ticket);
+/* `context` is the tracker. */
+void tracker_acknowledge(void *context, void *ticket);
 
 /* From now on it reads only what would not be there after a restart. */
 void tracker_stop(struct tracker *tracker);

@@ -257,8 +257,8 @@ void logs_rotate_by_copy(void)
     /* Lines that come between the copy and the truncation are in no file afterwards. */
     if (one_in(3) && (!copy.bytes.len || memchr(copy.bytes.data, '\n', copy.bytes.len))) {
         size_t open_tokens = setup.multiline || setup.container ? copy.tokens.count : live->ends_mid_line;
-        for (size_t i = 1; i <= open_tokens; i++)
-            oracle_tear(copy.tokens.items[copy.tokens.count - i]);
+        for (size_t i = copy.tokens.count - open_tokens; i < copy.tokens.count; i++)
+            oracle_tear(copy.tokens.items[i]);
         write_lines(log, 0);
     }
     interlude();

@@ -21,7 +21,8 @@ void world_reset(uint64_t seed);
 unsigned below(unsigned limit);
 bool one_in(unsigned odds);
 void trace(const char *format, ...) PRINTF_LIKE(1, 2);
-void require(bool condition, const char *what);
+_Noreturn void give_up(const char *what);
+#define require(condition, what) ((condition) ? (void)0 : give_up(what))
 /* Each takes a millisecond of virtual time. */
 void disk_create(const char *path);
 void disk_append(const char *path, struct span bytes);

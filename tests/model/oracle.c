@@ -67,7 +67,7 @@ static void count_tokens(struct span text)
     for (const char *open; (open = memchr(text.data, '<', text.len));) {
         text = span_between(open + 1, text.data + text.len);
         const char *close = memchr(text.data, '>', text.len);
-        uint64_t number;
+        uint64_t number = 0;
         require(close && span_to_u64(span_between(text.data, close), &number) && number < tokens.count,
                 "reading a token");
         tokens.items[number].copies++;

@@ -43,10 +43,8 @@ void trace(const char *format, ...)
     fprintf(stderr, "%10.3f %s\n", (double)world.now / SECONDS, text);
 }
 
-void require(bool condition, const char *what)
+void give_up(const char *what)
 {
-    if (condition)
-        return;
     fprintf(stderr, "model: %s failed (%s) with SEED=%llu\n", what, strerror(errno),
             (unsigned long long)world.seed);
     abort();
