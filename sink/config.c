@@ -60,6 +60,12 @@ static bool check_kafka(void *section, struct conf_check *check)
             if (strcmp(topic->name, other->name) == 0)
                 return conf_refuse(check, "topics", "%s is named twice", topic->name);
     }
+    VEC_FOREACH (property, &kafka->client.properties)
+        if ((strcmp(property->name, "partition.assignment.strategy") == 0 &&
+             strstr(property->value, "cooperative")) ||
+            strcmp(property->name, "group.protocol") == 0)
+            return conf_refuse(check, "properties",
+                               "%s: the sink supports the range and roundrobin strategies", property->name);
     return kafka_topic_check(kafka->dead_letter_topic, "dead_letter_topic", check) &&
            kafka_config_check(&kafka->client, check);
 }

@@ -1,5 +1,6 @@
 #include "common/cli.h"
 #include "sink/config.h"
+#include "sink/run.h"
 
 static int print_keys(const struct cli_args *args)
 {
@@ -12,8 +13,7 @@ static const struct cli_command keys_command = {
     .name = "keys", .help = "Print every config key, with its default.", .run = print_keys};
 
 static const struct cli_command *const commands[] = {
-    &keys_command,
-    NULL,
+    &run_command, &replay_command, &dead_letters_command, &keys_command, NULL,
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,105 @@
+#include "sink/reader.h"
+
+#include "common/clock.h"
+
+#define ASK_TIMEOUT (30 * SECONDS)
+/* The first release with fetch.queue.backoff.ms. */
+#define HAS_QUEUE_BACKOFF (rd_kafka_version() >= 0x02020000)
+
+rd_kafka_t *reader_new(const struct sink_kafka_config *config, struct kafka_link *link,
+                       rebalance_callback *on_rebalance, struct buf *error)
+{
+    const struct conf_pair settings[] = {
+        {"group.id", config->group},
+        {"enable.auto.commit", "false"},
+        {"enable.auto.offset.store", "false"},
+        {"auto.offset.reset", "earliest"},
+        {"enable.partition.eof", "true"},
+        {"partition.assignment.strategy", "roundrobin,range"},
+        {"topic.metadata.refresh.interval.ms", "5000"},
+        {"metadata.max.age.ms", "900000"},
+        /* A fetch is unpacked whole, and repetitive logs unpack to thousands of times their size. A broker
+         * always sends one batch, however large, so a small fetch still moves a backlog quickly. */
+        {"fetch.max.bytes", "16384"},
+        {"fetch.min.bytes", "16384"},
+        {"fetch.wait.max.ms", "250"},
+        {"queued.max.messages.kbytes", "3072"},
+        {"queued.min.messages", "4000"},
+        {HAS_QUEUE_BACKOFF ? "fetch.queue.backoff.ms" : NULL, "5"},
+        {0}};
+    rd_kafka_conf_t *conf = kafka_conf_new(&config->client, RD_KAFKA_CONSUMER, settings, link);
+    /* It limits nothing that a consumer reads, but may not exceed fetch.max.bytes. */
+    rd_kafka_conf_set(conf, "message.max.bytes", "1000", NULL, 0);
+    rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
+    rd_kafka_t *client = kafka_client_new(RD_KAFKA_CONSUMER, conf, error);
+    if (client)
+        rd_kafka_poll_set_consumer(client);
+    return client;
+}
+
+/* The caller frees it. */
+static char *property_of(rd_kafka_t *client, const char *name)
+{
+    size_t size = 0;
+    rd_kafka_conf_get(rd_kafka_conf(client), name, NULL, &size);
+    char *value = xcalloc(size + 1, 1);
+    if (size)
+        rd_kafka_conf_get(rd_kafka_conf(client), name, value, &size);
+    return value;
+}
+
+/* Before 2.2, a broker thread that found the queue full sleeps for a second. Setting the credentials, here to
+ * what they are, is the one call that wakes those threads and neither blocks nor sends anything. */
+void reader_nudge(rd_kafka_t *client)
+{
+    if (HAS_QUEUE_BACKOFF)
+        return;
+    AUTO_FREE char *username = property_of(client, "sasl.username");
+    AUTO_FREE char *password = property_of(client, "sasl.password");
+    rd_kafka_error_destroy(rd_kafka_sasl_set_credentials(client, username, password));
+}
+
+int64_t reader_session_timeout(rd_kafka_t *client)
+{
+    AUTO_FREE char *digits = property_of(client, "session.timeout.ms");
+    return strtoll(digits, NULL, 10);
+}
+
+static rd_kafka_resp_err_t list_partitions(rd_kafka_t *client, const char *topic,
+                                           rd_kafka_topic_partition_list_t *list)
+{
+    rd_kafka_topic_t *handle = allocated(rd_kafka_topic_new(client, topic, NULL));
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t error = rd_kafka_metadata(client, 0, handle, &metadata, ASK_TIMEOUT);
+    rd_kafka_topic_destroy(handle);
+    if (error)
+        return error;
+    for (int i = 0; i < metadata->topic_cnt; i++) {
+        error = metadata->topics[i].err;
+        rd_kafka_topic_partition_list_add_range(list, topic, 0, metadata->topics[i].partition_cnt - 1);
+    }
+    rd_kafka_metadata_destroy(metadata);
+    return error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : error;
+}
+
+bool reader_select(rd_kafka_t *client, const char *topic, int64_t since_ms,
+                   rd_kafka_topic_partition_list_t *selected, struct buf *error)
+{
+    if (!kafka_await_brokers(client, ASK_TIMEOUT, error))
+        return false;
+    AUTO_PARTITIONS *all = rd_kafka_topic_partition_list_new(0);
+    rd_kafka_resp_err_t failure = list_partitions(client, topic, all);
+    for (int i = 0; i < all->cnt; i++)
+        all->elems[i].offset = since_ms > 0 ? since_ms : RD_KAFKA_OFFSET_BEGINNING;
+    if (!failure && all->cnt)
+        failure = rd_kafka_offsets_for_times(client, all, ASK_TIMEOUT);
+    for (int i = 0; !failure && i < all->cnt; i++) {
+        failure = all->elems[i].err;
+        if (all->elems[i].offset >= 0)
+            rd_kafka_topic_partition_list_add(selected, topic, all->elems[i].partition)->offset =
+                all->elems[i].offset;
+    }
+    if (failure)
+        buf_printf(error, "cannot read the topic %s: %s", topic, rd_kafka_err2str(failure));
+    return !failure;
+}
