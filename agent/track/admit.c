@@ -43,8 +43,10 @@ int admit_inspect(struct file *file, struct head *head)
         admit_pass_over(file, format);
         return 0;
     }
-    result = head_read(&file->content, head);
-    file->zeros_follow = result == 0 && got > 0 && !start[0];
+    /* Searching all the room that a writer has set aside is left to when the file shows a change. */
+    bool is_still_zeros = file->drained && file->zeros_follow && got > 0 && !start[0];
+    result = is_still_zeros ? 0 : head_read(&file->content, head);
+    file->drained = file->zeros_follow = result == 0 && got > 0 && !start[0];
     if (result <= 0) {
         file->remark = "empty";
         return result;

@@ -41,14 +41,17 @@ static void offer(struct bid *bid, const struct view *view, enum claim claim, co
 }
 
 /* Without `stat`, whether a link may lead there is not asked. */
-static struct bid collect_bids(const struct entry *entry, const struct file_stat *stat)
+static struct bid collect_bids(struct tracker *tracker, const struct entry *entry,
+                               const struct file_stat *stat)
 {
     struct bid bid = {0};
     VEC_FOREACH (view, &entry->folder->views) {
         AUTO_FREE char *path = path_join(view->path, entry->name);
         enum claim claim;
-        if (feed_claims(view->feed, path, &claim))
-            offer(&bid, view, claim, path, stat);
+        if (!feed_claims(view->feed, path, &claim))
+            continue;
+        struct view owner = {.feed = feed_owning(tracker, view->feed, path, &claim), .reach = view->reach};
+        offer(&bid, &owner, claim, path, stat);
     }
     enum claim claim = CLAIM_MATCHED;
     for (struct lineage lineage = lineage_of(entry->name); entry->folder->link_targets.count;) {
@@ -76,7 +79,7 @@ static struct feed *feed_of_renamed(const struct tracker *tracker, const struct 
 static void visit_file(struct tracker *tracker, const struct entry *entry, const char *path,
                        const struct file_stat *stat)
 {
-    CLEANUP(bid_free) struct bid bid = collect_bids(entry, stat);
+    CLEANUP(bid_free) struct bid bid = collect_bids(tracker, entry, stat);
     struct sighting sighting = {entry->folder, path,  bid.shown_path,   bid.feed,
                                 bid.claim,     *stat, entry->moved_here};
     if (!bid.feed) {
@@ -154,13 +157,13 @@ static void visit_other(struct tracker *tracker, const struct entry *entry, cons
 }
 
 /* Most names in a directory such as /var/log or /tmp are none of ours, and cost no system call. */
-static bool is_of_no_interest(const struct tracker *tracker, const struct entry *entry)
+static bool is_of_no_interest(struct tracker *tracker, const struct entry *entry)
 {
     if (strncmp(entry->name, ".nfs", 4) == 0)
         return true;
     if (entry->type != DT_REG || stream_of_inode(tracker, entry->inode))
         return false;
-    CLEANUP(bid_free) struct bid bid = collect_bids(entry, NULL);
+    CLEANUP(bid_free) struct bid bid = collect_bids(tracker, entry, NULL);
     return !bid.feed;
 }
 
@@ -225,10 +228,9 @@ void entry_visit_roots(struct tracker *tracker)
 void entry_visit_strays(struct tracker *tracker)
 {
     LIST_FOREACH (stream, &tracker->orphans, struct stream, orphaned) {
-        if (stream->fate != FATE_MISSING || stream->settled || !stream->last_path ||
-            !feed_wants(stream->feed, stream->path))
+        if (stream->fate != FATE_MISSING || stream->settled || !feed_wants(stream->feed, stream->path))
             continue;
-        AUTO_FREE char *path = xstrdup(stream->last_path);
+        AUTO_FREE char *path = xstrdup(stream_file_path(stream));
         struct sighting sighting = {
             .path = path, .shown_path = path, .feed = stream->feed, .claim = CLAIM_RENAMED};
         if (stat_at(AT_FDCWD, path, false, &sighting.stat) == 0 && S_ISREG(sighting.stat.mode) &&

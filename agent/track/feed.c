@@ -100,18 +100,36 @@ static bool claims_earlier_name(const struct feed *feed, struct span folder, con
     return false;
 }
 
-bool feed_claims(const struct feed *feed, const char *path, enum claim *claim)
+static bool claims_as_rotated(const struct feed *feed, const char *path, enum claim *claim)
 {
-    if (!feed->source)
-        return false;
-    *claim = CLAIM_MATCHED;
     struct span folder = path_folder(path);
-    if (source_selects(feed->source, path) & GLOB_WANTED ||
-        claims_earlier_name(feed, folder, path_name(path), claim))
+    if (claims_earlier_name(feed, folder, path_name(path), claim))
         return true;
     const char *slash = memrchr(folder.data, '/', folder.len);
     return slash && looks_like_olddir(span_between(slash + 1, folder.data + folder.len)) &&
            claims_earlier_name(feed, span_between(path, slash), path_name(path), claim);
+}
+
+bool feed_claims(const struct feed *feed, const char *path, enum claim *claim)
+{
+    *claim = CLAIM_MATCHED;
+    return feed->source &&
+           (source_selects(feed->source, path) & GLOB_WANTED || claims_as_rotated(feed, path, claim));
+}
+
+struct feed *feed_owning(struct tracker *tracker, struct feed *feed, const char *path, enum claim *claim)
+{
+    for (const struct source *source = tracker->config->sources.items; source < feed->source; source++) {
+        struct feed *earlier = feed_named(tracker, source->name);
+        enum claim its_claim;
+        enum claim unused;
+        if (feed_claims(earlier, path, &its_claim) &&
+            (its_claim <= *claim || (its_claim == CLAIM_SIBLING && claims_as_rotated(feed, path, &unused)))) {
+            *claim = MIN(*claim, its_claim);
+            return earlier;
+        }
+    }
+    return feed;
 }
 
 struct feed *feed_wanting(struct tracker *tracker, const char *path)

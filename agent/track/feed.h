@@ -15,6 +15,9 @@ bool feed_wants(const struct feed *feed, const char *path);
 struct feed *feed_wanting(struct tracker *tracker, const char *path);
 /* On what grounds, if any, the source takes the file at `path`. */
 bool feed_claims(const struct feed *feed, const char *path, enum claim *claim);
+/* Of a file that `feed` claims: the first source with as good a claim has it, whichever walk came first. A
+ * rotated name goes with its live name. */
+struct feed *feed_owning(struct tracker *tracker, struct feed *feed, const char *path, enum claim *claim);
 
 /* The rate limit: how much to read at once, when the next read may be, and the cost of one. */
 size_t feed_read_size(const struct feed *feed);

@@ -59,6 +59,8 @@ struct folder *folder_add_view(struct tracker *tracker, const char *real, struct
     view.path = xstrdup(view.path);
     view.seen_in_scan = tracker->scans_begun;
     VEC_PUSH(&folder->views, view);
+    MAP_FOREACH (entry, &folder->files)
+        ((struct file *)entry->value)->claim_is_current = false;
     visit(tracker, folder, true);
     return folder;
 }
@@ -78,6 +80,9 @@ struct folder *folder_add_link_target(struct tracker *tracker, const char *real,
     if (!known) {
         known = xcalloc(1, sizeof *known);
         map_put(&folder->link_targets, span_of(path_name(real)), known);
+        struct file *target = map_get(&folder->files, span_of(path_name(real)));
+        if (target)
+            target->claim_is_current = false;
     }
     /* Of several links to one file, the first in each scan speaks for it. */
     if (!known->path || known->seen_in_scan != tracker->scans_begun) {

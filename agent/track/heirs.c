@@ -156,6 +156,10 @@ static int judge(struct tracker *tracker, struct file *file)
     int result = file_refresh(tracker, file);
     if (result < 0)
         return result;
+    /* Its compressor would overtake every survey, each of which starts from the top. */
+    if (file->content.compressed && file->stat.size > SURVEY_CHUNK && !file->survey.length &&
+        tracker->now < file->active_at + ARCHIVE_PACE && tracker->mode <= TRACK_ONCE)
+        return wait_until(tracker, file, file->active_at + ARCHIVE_PACE, "an unfinished archive");
     bool survey_is_under_way = file->content.inflater && file->survey.length && !file->survey.done;
     if (survey_is_under_way && (result = survey(tracker, file)) == 0 && !file->survey.done)
         return NEXT_STEP;

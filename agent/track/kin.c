@@ -19,7 +19,9 @@ static bool share_folder(const char *a, const char *b)
 
 static bool may_descend_from(const struct file *file, const struct stream *stream, bool has_live_neighbour)
 {
-    if (stream->feed != file->feed && stream->feed->source)
+    /* Archives that lie side by side are generations, however alike they are. */
+    if (file->content.compressed && stream->compressed && stream->file && stream->file->folder &&
+        stream->file->folder == file->folder)
         return false;
     if (stream->fate == FATE_TRUNCATED && identity_equal(stream->identity, file->stat.identity) &&
         !file->content.compressed)

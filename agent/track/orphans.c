@@ -31,7 +31,8 @@ void orphan_inherit(struct tracker *tracker, struct stream *stream, struct file 
 {
     uint64_t length = heir->survey.length;
     log_debug("%s carries on from %s", heir->path, stream_file_path(stream));
-    stream->feed = heir->feed; /* its own may have left the config */
+    if (!stream->feed->source)
+        stream->feed = heir->feed;
     if (stream->read.resume + stream->tail.len > length)
         reader_flush_tail(tracker, stream);
 

@@ -1,6 +1,7 @@
 #include "agent/track/stream.h"
 
 #include "agent/find/lineage.h"
+#include "agent/track/feed.h"
 #include "agent/track/state.h"
 
 #include <inttypes.h>
@@ -254,10 +255,13 @@ static bool has_moved_house(const struct stream *stream, const struct file *file
 
 void stream_follow_file(struct tracker *tracker, struct stream *stream)
 {
-    const struct file *file = stream->file;
+    struct file *file = stream->file;
     const char *shown = file->shown_path ? file->shown_path : file->path;
     bool moved = has_moved_house(stream, file);
     bool at_home = moved || strcmp(file->path, stream->home) == 0;
+    /* Rotation takes no line from its source's redaction and parser, whoever matches the new name. */
+    if (!at_home && file->feed != stream->feed && stream->feed && feed_wants(stream->feed, stream->path))
+        file->feed = stream->feed;
     bool shown_anew =
         at_home && file->folder && file->claim == CLAIM_MATCHED && strcmp(shown, stream->path) != 0;
     if (!moved && !shown_anew && stream->feed == file->feed &&

@@ -148,7 +148,7 @@ struct file {
     struct folder *folder; /* NULL once deleted, or moved out of every watched directory */
     struct feed *feed;
     enum claim claim;
-    bool claim_is_current; /* the sources have not changed since */
+    bool claim_is_current; /* neither the sources nor the ways to its folder have changed since */
     struct stream *stream;
     struct content content;
     const char *remark; /* why it waits or was passed over */

@@ -2,8 +2,6 @@
 
 import mmap
 import os
-import re
-from pathlib import Path
 
 import pytest
 from harness import assert_same_lines, numbered, wait_until
@@ -17,6 +15,7 @@ from harness.files import (
     file_ids,
     file_status,
     gzip,
+    reading,
     started,
     suffixed,
     wait_distinct,
@@ -29,10 +28,6 @@ MIB = 1 << 20
 WAITING = "waiting for the end of an event"
 
 
-def bytes_read(agent):
-    return int(re.search(r"rchar: (\d+)", Path(f"/proc/{agent.pid}/io").read_text())[1])
-
-
 def test_holes_left_by_truncation_under_a_writer_are_skipped_unread(pipe):
     agent = started(pipe.agent())
     with (pipe.logs / "a.log").open("wb") as writer:
@@ -41,7 +36,7 @@ def test_holes_left_by_truncation_under_a_writer_are_skipped_unread(pipe):
             os.truncate(writer.name, 0)
             write_through(pipe, writer, numbered(100, f"generation {generation}"))
             pipe.wait_produced()
-        assert bytes_read(agent) < 100 * MIB
+        assert reading(agent)["bytes"] < 100 * MIB
         agent.stop()
         write_through(pipe, writer, numbered(100, "after the restart"))
     assert_shipped_once(pipe, agent.start())

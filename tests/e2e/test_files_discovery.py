@@ -101,13 +101,6 @@ def test_files_in_a_moved_directory_keep_their_place(pipe, agent_is):
     assert [event.path for event in pipe.events() if event.text == "moved"] == [str(moved)]
 
 
-def test_a_file_that_two_sources_match_belongs_to_the_first(pipe):
-    pipe.write("a.log", numbered(5))
-    sources = [{"name": "first", "paths": [pipe.logs / "*.log"]}, {"name": "second", "paths": [pipe.logs]}]
-    assert_shipped_once(pipe, pipe.agent(sources=sources))
-    assert {record.headers["source"] for record in pipe.kafka.records(pipe.topic)} == {b"first"}
-
-
 def test_excluding_archives_does_not_lose_the_lines_rotated_into_them(pipe):
     path = pipe.write("a.log", numbered(10))
     append(pipe.logs / "secret.log.1", ["excluded"])

@@ -43,10 +43,10 @@ def test_a_link_is_followed_to_each_new_target_under_its_own_name(pipe):
 
 def test_the_old_target_of_a_link_moved_while_stopped_is_read_to_its_end(pipe):
     link = pipe.logs / "current.log"
-    point(link, write_outside(pipe, "monday.log", numbered(10, "monday")))
+    point(link, write_outside(pipe, "monday/a.log", numbered(10, "monday")))
     agent = pipe.agent()
     agent.once()
-    write_outside(pipe, "monday.log", numbered(10, "monday night"))
+    write_outside(pipe, "monday/a.log", numbered(10, "monday night"))
     point(link, write_outside(pipe, "tuesday.log", numbered(10, "tuesday")))
     assert_shipped_once(pipe, agent)
 

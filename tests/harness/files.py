@@ -98,6 +98,12 @@ def open_paths(agent):
     return paths
 
 
+def reading(agent):
+    """How much the agent has read: a measure of its work that no load on the machine changes."""
+    counts = dict(line.split(": ") for line in Path(f"/proc/{agent.pid}/io").read_text().splitlines())
+    return {"bytes": int(counts["rchar"]), "calls": int(counts["syscr"])}
+
+
 def wait_open(agent, path):
     wait_until(lambda: str(path) in open_paths(agent), f"{path} to be opened")
 
