@@ -70,7 +70,8 @@ static bool refuse_syntax(struct loader *loader, const yaml_parser_t *parser, st
     }
     const char *problem = parser->problem ? parser->problem : "invalid YAML";
     const char *hint =
-        strstr(problem, "cannot start any token") || strstr(problem, " tab ")
+        memmem(text.data, text.len, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) ? NO_BREAK_HINT
+        : strstr(problem, "cannot start any token") || strstr(problem, " tab ")
             ? "; indent with spaces, not tabs, and put values that start with a symbol in quotes"
         : strstr(problem, "escape") ? "; put patterns in single quotes"
         : strstr(problem, "alias") || strstr(problem, "alphabetic or numeric")

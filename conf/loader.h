@@ -5,6 +5,10 @@
 
 #include <yaml.h>
 
+/* It comes with text copied from a web page, and looks like a space. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define NO_BREAK_HINT "; the file has no-break spaces (U+00A0): replace them with plain ones"
+
 struct loader {
     void *config;
     struct buf *error;

@@ -209,6 +209,8 @@ static bool refuse_unknown_key(struct loader *loader, const struct conf_table *t
                                const yaml_node_pair_t *pair, bool in_braces)
 {
     const yaml_node_t *node = node_at(loader, pair->key);
+    if (strstr(name_of(loader, pair), NO_BREAK_SPACE))
+        return loader_fail(loader, node, "unknown key" NO_BREAK_HINT);
     /* In {password:secret} the missing space makes the value part of the key. */
     AUTO_FREE char *name = xstrndup(name_of(loader, pair), MIN(strcspn(name_of(loader, pair), ":= "), 200));
     if (strlen(name) < strlen(name_of(loader, pair)))

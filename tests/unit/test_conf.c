@@ -150,6 +150,8 @@ TEST(a_bad_value_is_named_with_its_line_and_cause)
 
 TEST(syntax_errors_say_what_to_do)
 {
+    assert_refused("lanes:\u00a01\nverify: no\n", "no-break spaces");
+    assert_refused("server:\n\u00a0\u00a0url: x\n", "a.yaml:2: unknown key; the file has no-break spaces");
     assert_refused("server:\n\turl: x\n", "indent with spaces");
     assert_refused("jobs: [{name: a, paths: *.log}]", "put values that start with * in quotes");
     assert_refused("server: \"\\d+\"", "single quotes");
