@@ -63,6 +63,20 @@ static void upset_broker(void)
     broker_set_down(one_in(2));
 }
 
+/* Several blocks of one file in flight, of which any may be acknowledged and checkpointed. */
+static void acknowledge_out_of_order(void)
+{
+    broker_set_down(true);
+    for (unsigned blocks = 2 + below(3); blocks; blocks--) {
+        logs_append();
+        agent_run_for(1100);
+    }
+    broker_acknowledge_some();
+    agent_run_for(1100);
+    if (one_in(2))
+        crash();
+}
+
 static void upset_store(void)
 {
     store_fail_after(1 + below(20), one_in(2) ? below(30) : 0);
@@ -110,6 +124,7 @@ static void take_one_action(void)
         {4, upset_broker},
         {2, upset_store},
         {1, lose_state},
+        {2, acknowledge_out_of_order},
     };
     unsigned total = 0;
     for (size_t i = 0; i < LENGTH_OF(actions); i++)
