@@ -9,7 +9,6 @@
 #include "common/metrics.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <time.h>
@@ -78,9 +77,9 @@ static const struct conf_pair client_settings[] = {
     {"linger.ms", "1"},
     /* This limit counts bytes before compression. The topic's, which counts them after, decides instead. */
     {"message.max.bytes", "100000000"},
-    {"batch.size", "1000000"},
+
     {"message.copy.max.bytes", "0"},
-    {"batch.num.messages", "2000"},
+    {"batch.num.messages", "2500"},
     {"queue.buffering.max.messages", "10000000"},
     {"topic.metadata.propagation.max.ms", "3000"},
     {0},
@@ -141,18 +140,10 @@ static bool replace_client(struct producer *producer, const struct producer_conf
     return true;
 }
 
-/* librdkafka makes a zstd context and an output buffer for each batch. Handed back to the kernel each time,
- * they would be faulted in afresh each time. */
-static void keep_freed_memory(void)
-{
-    mallopt(M_MMAP_THRESHOLD, 2 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
-}
-
 struct producer *producer_open(const struct producer_config *config, producer_acknowledged acknowledged,
                                void *context)
 {
-    keep_freed_memory();
+
     struct producer *producer = xcalloc(1, sizeof *producer);
     producer->config = config;
     producer->config_fingerprint = kafka_config_fingerprint(&config->client);

@@ -7,6 +7,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <syslog.h>
 
 #define SCRAM_FIXED_IN 0x02060100
@@ -30,9 +31,6 @@ static const char *advice_for_login(const struct kafka_link *link, const char *e
     return "the broker refused the login: wrong user name or password; check kafka.sasl";
 }
 
-/* OpenSSL's X509_V_ERR_ numbers. */
-enum { CERTIFICATE_EARLY = 9, CERTIFICATE_EXPIRED = 10, OTHER_HOST_NAME = 62, OTHER_ADDRESS = 64 };
-
 /* Keeps OpenSSL's verdict, and the reason for it, which librdkafka's message leaves out. */
 static int on_certificate(UNUSED rd_kafka_t *client, UNUSED const char *broker, UNUSED int32_t broker_id,
                           int *error, UNUSED int depth, UNUSED const char *der, UNUSED size_t der_len,
@@ -45,28 +43,17 @@ static int on_certificate(UNUSED rd_kafka_t *client, UNUSED const char *broker, 
     return 0;
 }
 
-static const char *advice_for_certificate(int error)
-{
-    if (error == OTHER_HOST_NAME || error == OTHER_ADDRESS)
-        return "the broker's certificate is for another host name; it must list the names in kafka.brokers "
-               "and those that the brokers advertise";
-    if (error == CERTIFICATE_EARLY || error == CERTIFICATE_EXPIRED)
-        return "the broker's certificate has expired or is not yet valid";
-    return "the broker's certificate is from an unknown CA; name that CA in kafka.tls.ca_file";
-}
-
 static const char *advice_for(const struct kafka_link *link, const char *error)
 {
     if (strstr(error, "certificate verify failed"))
-        return advice_for_certificate(link->certificate_error);
-    if (strstr(error, "alert bad certificate") || strstr(error, "alert certificate") ||
-        strstr(error, "alert unknown ca"))
-        return "the broker wants a client certificate that it trusts; check kafka.tls.cert_file";
+        return tls_certificate_advice(link->certificate_error);
+    if (tls_alert_wants_certificate(error))
+        return TLS_CLIENT_CERTIFICATE_ADVICE;
     if (strstr(error, "SSL handshake failed"))
         return "the TLS handshake failed; is this the broker's TLS port?";
     if (!link->uses_tls && (strstr(error, "APIVERSION_QUERY") || strstr(error, "Invalid response size")))
         return "the broker did not answer as expected; if its port takes TLS, set kafka.tls";
-    if (!link->uses_sasl && strstr(error, "requires SASL"))
+    if (!link->uses_sasl && strstr(error, "require SASL"))
         return "the broker hung up; if its port takes a login, set kafka.sasl";
     return advice_for_login(link, error);
 }
@@ -100,7 +87,7 @@ static void report_failure(struct kafka_link *link, const char *error)
 /* Brokers close idle connections; if more is wrong, the next attempt to connect will say so. */
 static bool is_plain_disconnect(const char *error)
 {
-    return strstr(error, "in state UP") && strstr(error, "Disconnected") && !strstr(error, "requires SASL");
+    return strstr(error, "in state UP") && strstr(error, "Disconnected") && !strstr(error, "require SASL");
 }
 
 /* Messages that repeat a cause which reaches us another way, or that are about choices of ours. */
@@ -224,7 +211,12 @@ rd_kafka_conf_t *kafka_conf_new(const struct kafka_config *config, rd_kafka_type
 rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct buf *error)
 {
     char cause[512];
+    /* librdkafka's main thread rounds its sleep down to whole milliseconds and spins through the rest, every
+     * second. Threads inherit this slack, which lets it oversleep instead. */
+    int slack = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, NS_PER_MS);
     rd_kafka_t *client = rd_kafka_new(type, conf, cause, sizeof cause);
+    prctl(PR_SET_TIMERSLACK, (long)slack);
     if (client)
         return client;
     rd_kafka_conf_destroy(conf);

@@ -46,3 +46,20 @@ void tls_add_fingerprint(struct buf *out, const struct tls_config *tls)
     tls_add_file_fingerprint(out, tls->cert_file);
     tls_add_file_fingerprint(out, tls->key_file);
 }
+
+const char *tls_certificate_advice(int verify_error)
+{
+    /* Named here so that the agent needs no OpenSSL headers. */
+    enum { NOT_YET_VALID = 9, EXPIRED = 10, OTHER_ADDRESS = 64 };
+    if (verify_error == TLS_OTHER_HOST_NAME || verify_error == OTHER_ADDRESS)
+        return "its certificate is for another host name; connect by a name that the certificate lists";
+    if (verify_error == NOT_YET_VALID || verify_error == EXPIRED)
+        return "its certificate has expired or is not yet valid";
+    return "its certificate is from an unknown CA; name that CA in tls.ca_file";
+}
+
+bool tls_alert_wants_certificate(const char *message)
+{
+    return strstr(message, "alert bad certificate") || strstr(message, "alert certificate") ||
+           strstr(message, "alert unknown ca");
+}

@@ -38,3 +38,11 @@ bool tls_names_files(const struct tls_config *tls);
 /* Append bytes that differ when a setting does, or the contents of a file. They hold secrets. */
 void tls_add_fingerprint(struct buf *out, const struct tls_config *tls);
 void tls_add_file_fingerprint(struct buf *out, const char *path);
+
+/* Why a server's certificate was refused and what to do, from OpenSSL's X509_V_ERR_ number. */
+const char *tls_certificate_advice(int verify_error);
+#define TLS_OTHER_HOST_NAME 62
+
+/* Whether a TLS library's message tells of the server refusing ours, or the lack of one. */
+bool tls_alert_wants_certificate(const char *message);
+#define TLS_CLIENT_CERTIFICATE_ADVICE "it wants a client certificate that it trusts; see tls.cert_file"

@@ -14,6 +14,10 @@
 #define RETRY_FULL_QUEUE_AFTER 20
 #define FORGET_LIMITS_AFTER (10 * MINUTES)
 #define HEADERS_BYTES 200
+/* librdkafka holds a partition's next batch back while this many records are in flight, and spins as it does.
+ */
+#define UNHELD_RECORDS 5
+#define RECORD_OVERHEAD 400
 
 COUNTER(acknowledged_records, "logonce_agent_records_acknowledged_total", "Records that Kafka acknowledged.");
 COUNTER(acknowledged_bytes, "logonce_agent_acknowledged_bytes_total",
@@ -225,6 +229,7 @@ static void launch(struct part *part, rd_kafka_t *client, enum record_format for
     part->error = records_produce(client, outbox->topic, format, &part->block, part, &part->reports_due);
     if (part->reports_due) {
         outbox->flying_parts++;
+        outbox->flying_records += part->reports_due;
         outbox->flying_bytes += part->bytes;
     } else if (part->error == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
         handle_failure(part, rd_kafka_outq_len(client) == 0, now);
@@ -235,6 +240,19 @@ static void launch(struct part *part, rd_kafka_t *client, enum record_format for
     }
 }
 
+/* librdkafka gets only what it can send at once: a few records, or one batch when nothing else is in flight.
+ */
+static bool has_room_for(const struct outbox *outbox, const struct part *part, bool began_empty)
+{
+    if (!outbox->flying_parts)
+        return true;
+    if (outbox->flying_bytes + part->bytes > outbox->flying_bytes_max)
+        return false;
+    size_t overhead = outbox->flying_records * RECORD_OVERHEAD;
+    size_t batch_bytes = outbox->flying_bytes + overhead + part->bytes + overhead / outbox->flying_parts;
+    return outbox->flying_records < UNHELD_RECORDS || (began_empty && batch_bytes <= OUTBOX_BATCH_BYTES);
+}
+
 int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_format format, int64_t now)
 {
     if (!outbox->unsent)
@@ -243,6 +261,7 @@ int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_forma
         return outbox->sent_at + GATHER_FOR;
     if (now - FORGET_LIMITS_AFTER > outbox->refused_at)
         forget_limits(outbox);
+    bool began_empty = !outbox->flying_parts;
     while (outbox->unsent) {
         struct part *part = outbox->unsent;
         if (now < outbox->retry_at)
@@ -250,7 +269,7 @@ int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_forma
         if (part->reports_due) {
             outbox->unsent = TAILQ_NEXT(part, link);
         } else if (part->bytes <= outbox->record_bytes_max || !halve_between_events(part)) {
-            if (outbox->flying_parts && outbox->flying_bytes + part->bytes > outbox->flying_bytes_max)
+            if (!has_room_for(outbox, part, began_empty))
                 return NEVER;
             outbox->unsent = TAILQ_NEXT(part, link);
             launch(part, client, format, now);
@@ -270,6 +289,7 @@ void outbox_report(const rd_kafka_message_t *record, int64_t now)
         metric_add(&acknowledged_records, 1);
         metric_add(&acknowledged_bytes, (int64_t)record->len);
     }
+    outbox->flying_records--;
     if (--part->reports_due)
         return;
     outbox->flying_parts--;
@@ -293,7 +313,7 @@ void outbox_rewind(struct outbox *outbox)
     TAILQ_FOREACH (part, &outbox->parts, link)
         part->reports_due = 0;
     outbox->unsent = TAILQ_FIRST(&outbox->parts);
-    outbox->flying_parts = outbox->flying_bytes = 0;
+    outbox->flying_parts = outbox->flying_records = outbox->flying_bytes = 0;
     outbox->retry_at = 0;
 }
 

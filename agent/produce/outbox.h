@@ -5,6 +5,9 @@
 
 #include <sys/queue.h>
 
+/* librdkafka's default batch.size, which fits Kafka's default limit even uncompressed. */
+#define OUTBOX_BATCH_BYTES 1000000
+
 struct tickets {
     VEC(void *) list;
 };
@@ -21,6 +24,7 @@ struct outbox {
     TAILQ_HEAD(, part) parts;
     struct part *unsent; /* no part before it waits to be sent; NULL if none does */
     size_t flying_parts;
+    size_t flying_records;
     size_t flying_bytes;
     size_t gathered_bytes; /* added since the last send */
     int64_t sent_at;
