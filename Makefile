@@ -8,7 +8,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 
 COMMON_PACKAGES := rdkafka yaml-0.1 libxxhash libmicrohttpd libsystemd libpcre2-8 libcjson uuid
 AGENT_PACKAGES := $(COMMON_PACKAGES) sqlite3 zlib
-SINK_PACKAGES := $(COMMON_PACKAGES) libcurl hiredis zlib
+SINK_PACKAGES := $(COMMON_PACKAGES) libcurl hiredis openssl zlib
 PACKAGES := $(sort $(AGENT_PACKAGES) $(SINK_PACKAGES))
 
 # Asked of pkg-config on first use, so that `make test` can install the libraries first.

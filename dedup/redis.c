@@ -1,5 +1,7 @@
 #include "dedup/redis.h"
 
+#include "dedup/redis_tls.h"
+
 #include <errno.h>
 #include <stdio.h>
 
@@ -14,6 +16,8 @@ static PRINTF_LIKE(2, 3) void fail(struct redis *redis, const char *format, ...)
 
 void redis_close(struct redis *redis)
 {
+    SSL_free(redis->tls);
+    redis->tls = NULL;
     if (redis->context)
         redisFree(redis->context);
     redis->context = NULL;
@@ -22,8 +26,22 @@ void redis_close(struct redis *redis)
 static void fail_connection(struct redis *redis)
 {
     bool timed_out = redis->context->err == REDIS_ERR_IO && errno == EAGAIN;
-    fail(redis, "%s", timed_out ? "no answer within redis.timeout" : redis->context->errstr);
+    bool hung_up =
+        redis->context->err == REDIS_ERR_EOF || (redis->context->err == REDIS_ERR_IO && errno == ECONNRESET);
+    fail(redis, "%s%s", timed_out ? "no answer within redis.timeout" : redis->context->errstr,
+         hung_up && !redis->has_answered ? "; if this port takes TLS, use rediss://" : "");
     redis_close(redis);
+}
+
+static redisReply *exchange_securely(struct redis *redis, struct span command)
+{
+    AUTO_BUF cause = {0};
+    redisReply *reply = redis_tls_exchange(redis->tls, redis->context->reader, command, &cause);
+    if (!reply) {
+        fail(redis, "%s", buf_text(&cause));
+        redis_close(redis);
+    }
+    return reply;
 }
 
 /* Returns error replies too. */
@@ -40,11 +58,21 @@ static redisReply *exchange(struct redis *redis, const struct span *head, size_t
         buf_add(&command, word);
         buf_add(&command, SPAN("\r\n"));
     }
+    if (redis->tls)
+        return exchange_securely(redis, buf_span(&command));
     void *reply = NULL;
     if (redisAppendFormattedCommand(redis->context, command.data, command.len) != REDIS_OK ||
         redisGetReply(redis->context, &reply) != REDIS_OK)
         fail_connection(redis);
+    redis->has_answered |= reply != NULL;
     return reply;
+}
+
+static const char *advice_for(struct span error)
+{
+    if (span_starts_with(error, SPAN("WRONGPASS")))
+        return "wrong user name or password: ";
+    return span_starts_with(error, SPAN("NOAUTH")) ? "it wants a login; set redis.password: " : "";
 }
 
 /* An error may mean that the master has moved, so it ends the connection. */
@@ -54,7 +82,7 @@ static redisReply *unless_error(struct redis *redis, redisReply *reply)
         return reply;
     /* An unknown command is answered with its arguments, which may be a password. */
     const char *quote = strstr(reply->str, ", with args");
-    fail(redis, "%.*s", quote ? (int)(quote - reply->str) : 300, reply->str);
+    fail(redis, "%s%.*s", advice_for(redis_text(reply)), quote ? (int)(quote - reply->str) : 300, reply->str);
     freeReplyObject(reply);
     redis_close(redis);
     return NULL;
@@ -74,6 +102,17 @@ static bool log_in(struct redis *redis, const char *username, const char *passwo
     return reply;
 }
 
+static bool start_tls(struct redis *redis, const char *host)
+{
+    AUTO_BUF cause = {0};
+    redis->tls = redis_tls_start(&redis->config->tls, redis->context->fd, host, &cause);
+    if (!redis->tls) {
+        fail(redis, "%s", buf_text(&cause));
+        redis_close(redis);
+    }
+    return redis->tls;
+}
+
 static bool dial(struct redis *redis, const char *role, struct redis_address address)
 {
     int64_t timeout = redis->config->timeout;
@@ -89,7 +128,7 @@ static bool dial(struct redis *redis, const char *role, struct redis_address add
         fail_connection(redis);
         return false;
     }
-    return true;
+    return !redis->config->uses_tls || start_tls(redis, address.host);
 }
 
 static bool select_database(struct redis *redis)

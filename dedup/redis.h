@@ -47,6 +47,8 @@ struct redis {
 
     /* Private. */
     redisContext *context;
+    struct ssl_st *tls;
+    bool has_answered;
     char server[300];
 };
 

@@ -102,9 +102,7 @@ static bool check_redis(void *section, struct conf_check *check)
     struct redis_config *config = section;
     if (!take_url(config, check))
         return false;
-    if (config->uses_tls)
-        return conf_refuse(check, "url", "rediss:// needs TLS, which this build's hiredis lacks");
-    if (tls_names_files(&config->tls))
+    if (!config->uses_tls && tls_names_files(&config->tls))
         return conf_refuse(check, "tls", "TLS needs a URL that starts with rediss://");
     if (config->username && !config->password)
         return conf_refuse(check, "username", "it needs password or password_file");

@@ -182,6 +182,19 @@ static enum search_fault fault_of(const struct search *search, CURLcode code, st
                                                                                  : SEARCH_HUNG_UP;
 }
 
+static const char *advice_for(const struct search *search, CURLcode code)
+{
+    if (tls_alert_wants_certificate(search->fault_text))
+        return TLS_CLIENT_CERTIFICATE_ADVICE;
+    if (code != CURLE_PEER_FAILED_VERIFICATION)
+        return NULL;
+    /* libcurl compares host names itself, and has no code for that. */
+    long verdict = 0;
+    curl_easy_getinfo(search->curl, CURLINFO_SSL_VERIFYRESULT, &verdict);
+    return tls_certificate_advice(strstr(search->fault_text, "subject name") ? TLS_OTHER_HOST_NAME
+                                                                             : (int)verdict);
+}
+
 static struct search_reply ask_one(struct search *search, const char *path, struct span body)
 {
     const struct conf_list *urls = &search->config->urls;
@@ -203,6 +216,7 @@ static struct search_reply ask_one(struct search *search, const char *path, stru
         reply.from_elasticsearch = search->from_elasticsearch;
     } else {
         reply.fault = fault_of(search, code, body);
+        reply.advice = advice_for(search, code);
         reply.fault_text = code == CURLE_SEND_FAIL_REWIND ? "the connection was closed without an answer"
                            : search->fault_text[0]        ? search->fault_text
                                                           : curl_easy_strerror(code);
@@ -257,7 +271,8 @@ void search_add_error(struct span error, struct buf *out)
 void search_explain(const struct search_reply *reply, struct buf *out)
 {
     if (reply->fault) {
-        buf_printf(out, "%s: %s", reply->server, reply->fault_text);
+        buf_printf(out, "%s: %s%s%s", reply->server, reply->fault_text, reply->advice ? ": " : "",
+                   span_of(reply->advice).data);
         return;
     }
     buf_printf(out, "%s answered %d", reply->server, reply->status);

@@ -40,6 +40,7 @@ struct search_reply {
     bool from_elasticsearch; /* by its product header, which OpenSearch and old versions lack */
     const char *server;      /* the URL asked, which holds no secret */
     const char *fault_text;
+    const char *advice; /* or NULL */
 };
 
 struct search;
