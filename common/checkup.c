@@ -20,6 +20,26 @@ void checkup_add(struct checkup *checkup, enum finding finding, const char *subj
     report_text(checkup->report, span_of(detail));
 }
 
+struct checkup *checkup_new(bool as_json)
+{
+    struct checkup *checkup = xcalloc(1, sizeof *checkup);
+    checkup->report = report_new(as_json);
+    report_table(checkup->report, "checks", COLUMNS("result", "subject", "detail"));
+    return checkup;
+}
+
+int checkup_finish(struct checkup *checkup)
+{
+    int failures = checkup->counts[FINDING_FAILED];
+    report_fact(checkup->report, "failures");
+    report_number(checkup->report, failures);
+    report_fact(checkup->report, "warnings");
+    report_number(checkup->report, checkup->counts[FINDING_WARNING]);
+    report_print(checkup->report);
+    free(checkup);
+    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 int checkup_run(const struct cli_args *args, const struct conf_table *table,
                 void (*try_servers)(struct checkup *checkup, const void *config))
 {
@@ -29,20 +49,15 @@ int checkup_run(const struct cli_args *args, const struct conf_table *table,
                            : conf_load_or_explain(table, args->config_path);
     if (!config && !as_json)
         return EXIT_USAGE;
-    struct checkup checkup = {.report = report_new(as_json)};
-    report_table(checkup.report, "checks", COLUMNS("result", "subject", "detail"));
-    if (config)
-        checkup_add(&checkup, FINDING_OK, "config", "%s is valid", args->config_path);
-    else
-        checkup_add(&checkup, FINDING_FAILED, "config", "%s", buf_text(&error));
-    if (config && !cli_flag(args, "offline"))
-        try_servers(&checkup, config);
-    report_fact(checkup.report, "failures");
-    report_number(checkup.report, checkup.counts[FINDING_FAILED]);
-    report_fact(checkup.report, "warnings");
-    report_number(checkup.report, checkup.counts[FINDING_WARNING]);
-    report_print(checkup.report);
-    int status = !config ? EXIT_USAGE : checkup.counts[FINDING_FAILED] ? EXIT_FAILURE : EXIT_SUCCESS;
+    struct checkup *checkup = checkup_new(as_json);
+    if (!config) {
+        checkup_add(checkup, FINDING_FAILED, "config", "%s", buf_text(&error));
+        checkup_finish(checkup);
+        return EXIT_USAGE;
+    }
+    checkup_add(checkup, FINDING_OK, "config", "%s is valid", args->config_path);
+    if (!cli_flag(args, "offline"))
+        try_servers(checkup, config);
     conf_free(config);
-    return status;
+    return checkup_finish(checkup);
 }

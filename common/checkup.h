@@ -16,6 +16,10 @@ enum finding { FINDING_OK, FINDING_WARNING, FINDING_FAILED };
 
 struct checkup;
 
+struct checkup *checkup_new(bool as_json);
+/* Prints the findings, frees them and returns the exit status. */
+int checkup_finish(struct checkup *checkup);
+
 /* Loads the config and, unless --offline, passes it to `try_servers`. Returns the exit status. */
 int checkup_run(const struct cli_args *args, const struct conf_table *table,
                 void (*try_servers)(struct checkup *checkup, const void *config));

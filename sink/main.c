@@ -1,4 +1,5 @@
 #include "common/cli.h"
+#include "sink/admin/admin.h"
 #include "sink/config.h"
 #include "sink/run.h"
 
@@ -13,7 +14,8 @@ static const struct cli_command keys_command = {
     .name = "keys", .help = "Print every config key, with its default.", .run = print_keys};
 
 static const struct cli_command *const commands[] = {
-    &run_command, &replay_command, &dead_letters_command, &keys_command, NULL,
+    &run_command,   &replay_command, &dead_letters_command, &check_command,
+    &setup_command, &status_command, &keys_command,         NULL,
 };
 
 int main(int argc, char **argv)
