@@ -52,6 +52,15 @@ static inline bool span_ends_with(struct span span, struct span suffix)
     return span.len >= suffix.len && span_equal(span_after(span, span.len - suffix.len), suffix);
 }
 
+/* Takes what stands before the first `stop`, and drops that; without one, takes everything. */
+static inline struct span take_until(struct span *rest, char stop)
+{
+    const char *found = memchr(rest->data, stop, rest->len);
+    struct span taken = found ? span_between(rest->data, found) : *rest;
+    *rest = span_after(*rest, taken.len + (found != NULL));
+    return taken;
+}
+
 /* Decimal digits and nothing else. */
 MUST_CHECK bool span_to_u64(struct span digits, uint64_t *value);
 

@@ -10,6 +10,7 @@
 /* To any JSON reader this is the \x that shows a byte outside UTF-8. Ours can tell it from a \x in the text.
  */
 #define INVALID_BYTE "\\u005cx"
+#define FLAGS_OPENING ",\"flags\":["
 #define TABLE_ENTRY_MAX 50
 
 static void add_with_invalid_bytes(struct buf *out, struct span text)
@@ -77,13 +78,15 @@ static void add_place(struct buf *out, const struct event *event)
     }
 }
 
-static void add_flags(struct buf *out, uint32_t flags)
+static void add_flags(struct buf *out, uint32_t flags, bool valid_text)
 {
-    uint32_t named = flags & ~(uint32_t)EVENT_STREAMS;
-    for (uint32_t left = named; left; left &= left - 1)
-        add_string(out, left == named ? SPAN(",\"flags\":[") : SPAN(","),
+    size_t start = out->len;
+    for (uint32_t left = flags & ~(uint32_t)EVENT_STREAMS; left; left &= left - 1)
+        add_string(out, out->len == start ? SPAN(FLAGS_OPENING) : SPAN(","),
                    span_of(event_flag_name(left & -left)));
-    buf_add(out, named ? SPAN("]}") : SPAN("}"));
+    if (!valid_text)
+        add_string(out, out->len == start ? SPAN(FLAGS_OPENING) : SPAN(","), SPAN("invalid_utf8"));
+    buf_add(out, out->len == start ? SPAN("}") : SPAN("]}"));
     if (flags & EVENT_STREAMS)
         buf_add(out, flags & EVENT_STDERR ? SPAN(",\"stream\":\"stderr\"") : SPAN(",\"stream\":\"stdout\""));
 }
@@ -92,7 +95,7 @@ void json_writer_add(const struct json_writer *writer, const struct event *event
 {
     buf_add(out, buf_span(&writer->head));
     add_place(out, event);
-    add_flags(out, event->flags);
+    add_flags(out, event->flags, utf8_valid(event->text));
     buf_add(out, SPAN(",\"@timestamp\":\""));
     if (event->time_ns)
         buf_add_timestamp(out, event->time_ns);
@@ -212,11 +215,11 @@ static void read_place(struct reader *reader, struct event *event)
         event->covers_from += skip(reader, SPAN("-")) ? read_number(reader) : -read_number(reader);
 }
 
-/* A flag from a later release is passed over. */
+/* Other names are passed over: those of a later release, and invalid_utf8, which the text shows. */
 static uint32_t read_flags(struct reader *reader)
 {
     uint32_t flags = 0;
-    if (skip(reader, SPAN(",\"flags\":["))) {
+    if (skip(reader, SPAN(FLAGS_OPENING))) {
         do {
             struct span name = read_string(reader, SPAN(""));
             for (uint32_t flag = 1; event_flag_name(flag); flag <<= 1)

@@ -173,8 +173,10 @@ static enum claim_fit add_record(struct filling *filling, const struct delivery 
         const struct topic_config *first = config_find_topic(filling->source->config, piece.origin.topic);
         topic = first ? first : topic;
     }
-    piece.kind = record_decode(message_key(message), message_value(message), message_headers(message),
-                               &piece.block, fields);
+    struct buf storage = {0};
+    piece.kind = message_decode(message, &piece.block, fields, &storage);
+    if (storage.data)
+        VEC_PUSH(&filling->batch->storage, storage);
     *is_newer = piece.kind == RECORD_NEWER;
     if (*is_newer)
         return CLAIM_LATER;
@@ -215,6 +217,9 @@ void batch_end(struct batch *batch, enum delivery_state state)
     queue_hand_back(&batch->deliveries, state);
     VEC_FOREACH (reason, &batch->reasons)
         free(*reason);
+    VEC_FOREACH (storage, &batch->storage)
+        buf_free(storage);
+    batch->storage.count = 0;
     batch->pieces.count = batch->documents.count = batch->fields.count = 0;
     batch->targets.count = batch->reasons.count = batch->empty_count = batch->twin_count = 0;
     claims_clear(&batch->claims);
@@ -228,6 +233,7 @@ void batch_free(struct batch *batch)
     VEC_FREE(&batch->fields);
     VEC_FREE(&batch->targets);
     VEC_FREE(&batch->reasons);
+    VEC_FREE(&batch->storage);
     claims_free(&batch->claims);
     buf_free(&batch->scratch);
 }

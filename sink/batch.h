@@ -54,6 +54,7 @@ struct batch {
     VEC(struct field) fields;
     VEC(struct target *) targets;
     VEC(char *) reasons;
+    VEC(struct buf) storage; /* of the blocks read from JSON records */
     struct claims claims;
     size_t empty_count;
     size_t twin_count;

@@ -26,8 +26,8 @@ static void add_row(struct report *report, const rd_kafka_message_t *message)
     struct field fields[BLOCK_FIELDS_MAX];
     struct event_reader events = {0};
     struct event event;
-    if (record_decode(message_key(message), message_value(message), message_headers(message), &block,
-                      fields) == RECORD_BLOCK)
+    AUTO_BUF storage = {0};
+    if (message_decode(message, &block, fields, &storage) == RECORD_BLOCK)
         events = block_events(&block);
     if (event_next(&events, &event)) {
         report_text(report, block.host);

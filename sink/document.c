@@ -7,20 +7,12 @@
 #include <stdio.h>
 
 #define SHAPES_MAX 256
-#define STREAM_FLAGS (EVENT_STDOUT | EVENT_STDERR)
 #define REASON_MAX 1024
 
 static const struct {
     uint32_t flag;
     const char *name;
 } flag_names[] = {
-    {EVENT_SPLIT, "split"},
-    {EVENT_PARTIAL, "partial"},
-    {EVENT_REDACTED, "redacted"},
-    {EVENT_PATTERN_LIMIT, "pattern_limit"},
-    {EVENT_WITHHELD, "withheld"},
-    {EVENT_BAD_ENCODING, "bad_encoding"},
-    {EVENT_NOT_CONTAINER, "not_container"},
     {DOCUMENT_INVALID_UTF8, "invalid_utf8"},
     {DOCUMENT_UNPARSED, "unparsed"},
     {DOCUMENT_UNKNOWN_PARSER, "unknown_parser"},
@@ -201,7 +193,7 @@ static void set_place(struct builder *builder, const struct event *event)
         int len = snprintf(gap, DECIMAL_MAX, "%" PRId64, (int64_t)(event->offset - event->covers_from));
         values[FIELD_GAP] = json_value((struct span){gap, (size_t)MIN(len, DECIMAL_MAX - 1)});
     }
-    if (event->flags & STREAM_FLAGS)
+    if (event->flags & EVENT_STREAMS)
         values[FIELD_STREAM] =
             json_value(event->flags & EVENT_STDERR ? SPAN("\"stderr\"") : SPAN("\"stdout\""));
 }
@@ -245,13 +237,22 @@ uint32_t builder_parse_refused(struct builder *builder, struct span text, uint32
     return flags;
 }
 
+static const char *flag_name(uint32_t flag)
+{
+    for (size_t i = 0; i < LENGTH_OF(flag_names); i++)
+        if (flag == flag_names[i].flag)
+            return flag_names[i].name;
+    return event_flag_name(flag);
+}
+
 static struct value name_flags(struct buf *names, uint32_t flags)
 {
     names->len = 0;
-    for (size_t i = 0; flags & ~(uint32_t)STREAM_FLAGS && i < LENGTH_OF(flag_names); i++) {
-        if (flags & flag_names[i].flag) {
+    for (uint32_t left = flags & ~(uint32_t)EVENT_STREAMS; left; left &= left - 1) {
+        const char *name = flag_name(left & -left);
+        if (name) {
             buf_add_char(names, names->len ? ',' : '[');
-            value_write(names, text_value(span_of(flag_names[i].name)));
+            value_write(names, text_value(span_of(name)));
         }
     }
     return close_value(names, ']');
@@ -282,8 +283,8 @@ static uint32_t known_flags(const struct event *event)
 
 void document_add(struct builder *builder, const struct event *event, struct buf *out)
 {
-    bool is_plain =
-        builder->head.len && !(event->flags & ~(uint32_t)STREAM_FLAGS) && event->offset >= event->covers_from;
+    bool is_plain = builder->head.len && !(event->flags & ~(uint32_t)EVENT_STREAMS) &&
+                    event->offset >= event->covers_from;
     if (is_plain && add_plain(builder, event, out))
         return;
     set_place(builder, event);

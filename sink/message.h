@@ -1,7 +1,7 @@
 /* The parts of a Kafka message, as spans that borrow from it. */
 #pragma once
 
-#include "common/bytes.h"
+#include "common/record_json.h"
 
 #include <librdkafka/rdkafka.h>
 
@@ -30,4 +30,13 @@ static inline struct span message_header(const rd_kafka_message_t *message, cons
     size_t len;
     return headers && !rd_kafka_header_get_last(headers, name, &data, &len) && data ? (struct span){data, len}
                                                                                     : SPAN("");
+}
+
+/* Reads either of our formats. `storage` must be empty, and last as long as the block. */
+static inline enum record_kind message_decode(const rd_kafka_message_t *message, struct block *block,
+                                              struct field fields[BLOCK_FIELDS_MAX], struct buf *storage)
+{
+    struct span key = message_key(message), value = message_value(message);
+    enum record_kind kind = record_decode(key, value, message_headers(message), block, fields);
+    return kind == RECORD_FOREIGN ? record_json_decode(key, value, block, fields, storage) : kind;
 }

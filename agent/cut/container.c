@@ -6,15 +6,6 @@
 
 #define CONTAINER_ID_LEN 64
 
-/* Takes what stands before the first `separator`, and the separator; without one, everything. */
-static struct span take_until(struct span *text, char separator)
-{
-    const char *found = memchr(text->data, separator, text->len);
-    struct span taken = found ? span_between(text->data, found) : *text;
-    *text = span_after(*text, taken.len + (found != NULL));
-    return taken;
-}
-
 static uint32_t stream_flag(struct span name)
 {
     return span_equal(name, SPAN("stdout"))   ? EVENT_STDOUT

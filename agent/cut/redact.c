@@ -93,6 +93,7 @@ static bool find_across(struct redactor *redactor, struct matcher *matcher, stru
 static void replace(struct redactor *redactor, struct buf *text, size_t masked, struct span mark)
 {
     struct buf *out = &redactor->out;
+    struct span whole = buf_span(text);
     size_t done = MIN(masked, text->len);
     out->len = 0;
     buf_add(out, masked ? mark : SPAN(""));
@@ -100,12 +101,12 @@ static void replace(struct redactor *redactor, struct buf *text, size_t masked, 
         if (secret->start >= text->len)
             break;
         if (secret->start >= done) {
-            buf_add(out, (struct span){text->data + done, secret->start - done});
+            buf_add(out, (struct span){whole.data + done, secret->start - done});
             buf_add(out, mark);
         }
         done = MAX(done, MIN(secret->end, text->len));
     }
-    buf_add(out, span_after(buf_span(text), done));
+    buf_add(out, span_after(whole, done));
     struct buf original = *text;
     *text = *out;
     *out = original;

@@ -17,15 +17,6 @@ static inline struct span take_bytes(struct span *rest, size_t len)
     return taken;
 }
 
-/* Takes all up to `stop`, which it drops, or up to the end. */
-static inline struct span take_until(struct span *rest, char stop)
-{
-    const char *found = memchr(rest->data, stop, rest->len);
-    struct span taken = take_bytes(rest, found ? (size_t)(found - rest->data) : rest->len);
-    take_char(rest, stop);
-    return taken;
-}
-
 /* Takes from 1 to `most` digits; -1 if there are none. */
 static inline int take_number(struct span *rest, size_t most)
 {

@@ -1,10 +1,6 @@
 /* The cutter on examples. */
 #include "tests/unit/cutting.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "tests/unit/testing.h"
 
 #define CRI "2027-01-02T14:35:11.123456789Z "
 #define DOCKER(text, stream) \
@@ -63,7 +59,7 @@ static void expect_groups(const char *yaml, const char *const *events)
 
 #define GROUPS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static void untouched_lines_travel_without_a_table(void **state UNUSED)
+TEST(untouched_lines_travel_without_a_table)
 {
     static const char *const sources[] = {"", "multiline: java", "redact: [nothing]"};
     for (size_t i = 0; i < LENGTH_OF(sources); i++) {
@@ -75,7 +71,7 @@ static void untouched_lines_travel_without_a_table(void **state UNUSED)
     }
 }
 
-static void the_rest_of_a_flushed_line_is_flagged(void **state UNUSED)
+TEST(the_rest_of_a_flushed_line_is_flagged)
 {
     expect_flushed("", "one\ntw", CUT_FLUSH_ALL, "o\nthree\n", "<one><tw>P<o><three>");
     expect_flushed("", "one\ntwo", CUT_FLUSH_ALL, "\r\nthree\n", "<one><two><three>");
@@ -83,13 +79,13 @@ static void the_rest_of_a_flushed_line_is_flagged(void **state UNUSED)
     expect_flushed("multiline: indented", "a\n b\n", CUT_FLUSH_GROUPS, " c\nd\n", "<a\n b>P< c><d>");
 }
 
-static void long_events_are_cut_between_characters_and_lines(void **state UNUSED)
+TEST(long_events_are_cut_between_characters_and_lines)
 {
     expect("", 8, SPAN("12345678\r\n1234567é漢字x\nend\n"), "<12345678>S<1234567>S<é漢字>S<x><end>");
     expect("multiline: indented", 8, SPAN("abc\n de\n fg\nh\n"), "S<abc\n de>S< fg><h>");
 }
 
-static void java_traces_join_their_log_line(void **state UNUSED)
+TEST(java_traces_join_their_log_line)
 {
     expect_groups("multiline: java",
                   GROUPS("2027-01-02 10:00:00,123 INFO  [main] c.e.App: started",
@@ -106,7 +102,7 @@ static void java_traces_join_their_log_line(void **state UNUSED)
                          "Error: this line is no trace", "INFO: nor is this"));
 }
 
-static void python_tracebacks_join_with_their_chains(void **state UNUSED)
+TEST(python_tracebacks_join_with_their_chains)
 {
     expect_groups("multiline: python",
                   GROUPS("INFO:root:started",
@@ -121,7 +117,7 @@ static void python_tracebacks_join_with_their_chains(void **state UNUSED)
                          "INFO:root:stopped"));
 }
 
-static void go_panics_join_their_goroutines(void **state UNUSED)
+TEST(go_panics_join_their_goroutines)
 {
     expect_groups(
         "multiline: go",
@@ -135,14 +131,14 @@ static void go_panics_join_their_goroutines(void **state UNUSED)
                "2027/01/02 10:00:05 listening (tcp)"));
 }
 
-static void own_patterns_join_lines(void **state UNUSED)
+TEST(own_patterns_join_lines)
 {
     expect_groups("multiline: {start: '^\\d'}", GROUPS("before", "1 a\nb\n\nc", "2 d"));
     expect_groups("multiline: {continuation: '^>'}", GROUPS("a\n> b", "c"));
     expect("multiline: indented", 0, SPAN("a\r\n b\r\n\r\n\r\nc\r\n"), "<a\n b><c>");
 }
 
-static void container_fragments_join_for_each_stream(void **state UNUSED)
+TEST(container_fragments_join_for_each_stream)
 {
     expect(
         "container: true", 0,
@@ -157,7 +153,7 @@ static void container_fragments_join_for_each_stream(void **state UNUSED)
         "O<b>E<a\n\tc>O<d>");
 }
 
-static void the_position_stays_at_an_open_fragment(void **state UNUSED)
+TEST(the_position_stays_at_an_open_fragment)
 {
     struct test_source *source = load_source("container: true");
     struct span stream = SPAN(CRI "stdout P half\n" CRI "stderr F whole\n");
@@ -172,7 +168,7 @@ static void the_position_stays_at_an_open_fragment(void **state UNUSED)
     conf_free(source);
 }
 
-static void a_line_goes_on_from_the_file_before(void **state UNUSED)
+TEST(a_line_goes_on_from_the_file_before)
 {
     struct test_source *source = load_source("container: true");
     struct cutter *cutter = source->cut.cutter;
@@ -184,7 +180,7 @@ static void a_line_goes_on_from_the_file_before(void **state UNUSED)
     conf_free(source);
 }
 
-static void marks_choose_the_encoding_and_count_in_offsets(void **state UNUSED)
+TEST(marks_choose_the_encoding_and_count_in_offsets)
 {
     AUTO_CUTTING cutting =
         cut_flushed("encoding: GBK", 0, SPAN("\xef\xbb\xbf{\"é\":1}\n"), (struct flush_at){0});
@@ -197,7 +193,7 @@ static void marks_choose_the_encoding_and_count_in_offsets(void **state UNUSED)
     expect("", 0, SPAN("\0\0\xfe\xff\0\0\0z\0\0\0\n"), "<z>");
 }
 
-static void named_encodings_become_utf8_and_bad_bytes_show(void **state UNUSED)
+TEST(named_encodings_become_utf8_and_bad_bytes_show)
 {
     expect("encoding: GBK", 0, SPAN("\xd6\xd0\xce\xc4\r\nx\xff\n"), "<中文>B<x\\xFF>");
     expect("encoding: latin1", 0, SPAN("caf\xe9\nplain\n"), "<café><plain>");
@@ -206,14 +202,14 @@ static void named_encodings_become_utf8_and_bad_bytes_show(void **state UNUSED)
     expect("encoding: UTF-16LE", 0, SPAN("z\0\0\xd8y\0\n\0x"), "B<z\\x00\\xD8y>B<\\x78>");
 }
 
-static void filters_judge_whole_events(void **state UNUSED)
+TEST(filters_judge_whole_events)
 {
     expect("{include_lines: [a, b], exclude_lines: [x]}", 0, SPAN("a\nc\nbx\nb\n"), "<a><b>");
     expect("{multiline: indented, include_lines: [why]}", 0, SPAN("a\n why\nb\n c\n"), "<a\n why>");
     expect("exclude_lines: [^DEBUG]", 8, SPAN("DEBUG 1234567890\nINFO 123DEBUG\n"), "S<INFO 123>S<DEBUG>");
 }
 
-static void secrets_are_replaced_wherever_they_are_cut(void **state UNUSED)
+TEST(secrets_are_replaced_wherever_they_are_cut)
 {
     expect("redact: ['pw=\\K\\S+', '\\d{4}']", 0, SPAN("pw=x12345y 1234 ok\n"),
            "R<pw=[REDACTED] [REDACTED] ok>");
@@ -224,7 +220,7 @@ static void secrets_are_replaced_wherever_they_are_cut(void **state UNUSED)
     expect_flushed("redact: ['pw=\\K\\S+']", "a b", CUT_FLUSH_ALL, "c\n", "<a b>P<c>");
 }
 
-static void a_pattern_that_gives_up_loses_no_line_and_leaks_none(void **state UNUSED)
+TEST(a_pattern_that_gives_up_loses_no_line_and_leaks_none)
 {
 #define HARD "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"
     expect("include_lines: ['^(a+)+$']", 0, SPAN(HARD "\nb\n"), "L<" HARD ">");
@@ -233,7 +229,7 @@ static void a_pattern_that_gives_up_loses_no_line_and_leaks_none(void **state UN
     expect("redact: ['^(a+)+$']", 0, SPAN(HARD "\nb\n"), "LW<[WITHHELD]><b>");
 }
 
-static void blocks_fit_a_kafka_record_however_the_text_grows(void **state UNUSED)
+TEST(blocks_fit_a_kafka_record_however_the_text_grows)
 {
     static const char *const sources[] = {"max_event_size: 768KiB", "{max_event_size: 768KiB, redact: [.]}",
                                           "encoding: ascii"};
@@ -259,7 +255,7 @@ static void expect_fields(const char *path, const char *expected)
     assert_string_equal(buf_text(&shown), expected);
 }
 
-static void paths_name_pod_and_container(void **state UNUSED)
+TEST(paths_name_pod_and_container)
 {
     expect_fields("/host/var/log/pods/shop_web-5d_1f-2a/nginx/0.log.20270102-101010.gz",
                   "kubernetes.namespace=shop kubernetes.pod.name=web-5d kubernetes.pod.uid=1f-2a "
@@ -272,7 +268,7 @@ static void paths_name_pod_and_container(void **state UNUSED)
     expect_fields("0.log", "");
 }
 
-static void bad_settings_are_refused_with_the_cause(void **state UNUSED)
+TEST(bad_settings_are_refused_with_the_cause)
 {
     static const char *const cases[][2] = {
         {"encoding: klingon", "no encoding known"},

@@ -1,11 +1,7 @@
 /* Seeded properties of the cutter. SEED repeats a run, and ROUNDS lengthens it. */
 #include "common/escape.h"
 #include "tests/unit/cutting.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "tests/unit/testing.h"
 
 #define FLUSHES_MAX 6
 #define PICK(seed, array) (array)[(size_t)rand_r(seed) % LENGTH_OF(array)]
@@ -164,7 +160,7 @@ static const char *windows_do_not_matter(const struct cut_config *config, unsign
     return same_events(&whole, &stepwise) ? NULL : "the events differ";
 }
 
-static void any_windows_and_restarts_give_the_same_events(void **state UNUSED)
+TEST(any_windows_and_restarts_give_the_same_events)
 {
     for_all_features(windows_do_not_matter);
 }
@@ -192,7 +188,7 @@ static const char *text_is_kept(const struct cut_config *config, unsigned *seed)
     return rests[0].len || rests[1].len ? "text is missing" : NULL;
 }
 
-static void every_character_arrives_once_and_in_order(void **state UNUSED)
+TEST(every_character_arrives_once_and_in_order)
 {
     for_all_features(text_is_kept);
 }
@@ -213,7 +209,7 @@ static const char *secrets_stay(const struct cut_config *config, unsigned *seed)
     return NULL;
 }
 
-static void no_digit_of_a_secret_survives_pieces_or_fragments(void **state UNUSED)
+TEST(no_digit_of_a_secret_survives_pieces_or_fragments)
 {
     for_all_features(secrets_stay);
 }
@@ -241,15 +237,15 @@ static const char *shortcut_agrees(const struct cut_config *config, unsigned *se
     return same_events(&quick, &slow) ? NULL : "the events differ";
 }
 
-static void the_shortcut_and_the_long_way_give_the_same_events(void **state UNUSED)
+TEST(the_shortcut_and_the_long_way_give_the_same_events)
 {
     for_all_features(shortcut_agrees);
 }
 
 int main(void)
 {
-    first_seed = getenv("SEED") ? (unsigned)strtoul(getenv("SEED"), NULL, 10) : first_seed;
-    rounds = getenv("ROUNDS") ? (unsigned)strtoul(getenv("ROUNDS"), NULL, 10) : rounds;
+    first_seed = number_from_environment("SEED", first_seed);
+    rounds = number_from_environment("ROUNDS", rounds);
     printf("SEED=%u\n", first_seed);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_windows_and_restarts_give_the_same_events),

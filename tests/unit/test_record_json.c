@@ -1,12 +1,7 @@
 #include "common/escape.h"
 #include "common/json.h"
 #include "common/record_json.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
-
-#include <cmocka.h>
+#include "tests/unit/testing.h"
 
 #define KEY "0f8fad5b-d9cb-569f-a165-70867728950e"
 #define SEED 7
@@ -57,7 +52,7 @@ static void assert_round_trip(struct block *block, const struct event *event)
     assert_false(event_next(&reader, &got));
 }
 
-static void any_event_comes_back_byte_for_byte(void **state UNUSED)
+TEST(any_event_comes_back_byte_for_byte)
 {
     unsigned seed = SEED;
     for (int round = 0; round < 5000; round++) {
@@ -94,7 +89,7 @@ static enum record_kind kind_of(struct span key, struct span value)
     return record_json_decode(key, value, &block, fields, &storage);
 }
 
-static void other_json_is_foreign_and_a_later_format_is_held(void **state UNUSED)
+TEST(other_json_is_foreign_and_a_later_format_is_held)
 {
     AUTO_BUF record = {0};
     write_record(&(struct block){0}, &(struct event){.text = SPAN("a\"\xff"), .end = 4}, &record);

@@ -29,3 +29,9 @@ static inline int remove_tree(const char *folder)
 {
     return nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
+
+static inline unsigned number_from_environment(const char *name, unsigned fallback)
+{
+    const char *text = getenv(name);
+    return text ? (unsigned)strtoul(text, NULL, 10) : fallback;
+}
