@@ -14,17 +14,17 @@ LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 LINT_SHELL = $(shell awk 'FNR == 1 { if (/^\#!.*[ \/](ba)?sh/) print FILENAME; nextfile }' $(LINT_FILES))
 TIDY_FLAGS = $(PROJECT_CFLAGS) $(CPPFLAGS)
 
-.PHONY: docs lint lint-format lint-tidy lint-python lint-shell format e2e test demo chaos
+.PHONY: docs lint lint-format lint-tidy lint-python lint-shell format e2e test demo chaos outage
 
 lint:
 	@scripts/deps test
 	+@$(PARALLEL) --keep-going lint-format lint-python lint-shell lint-tidy
 
 lint-format:
-	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
+	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C),:)
 
 lint-tidy:
-	+@$(if $(filter %.c,$(LINT_C)),$(MAKE) -s $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(LINT_C))))
+	+@$(if $(filter %.c,$(LINT_C)),$(MAKE) -s $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(LINT_C))),:)
 
 build/tidy/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
@@ -37,10 +37,10 @@ build/tidy/%.ok: %.c .clang-tidy
 lint-python:
 	@$(if $(LINT_PYTHON),$(VENV)/bin/ruff check --quiet $(LINT_PYTHON))
 	@$(if $(LINT_PYTHON),$(VENV)/bin/ruff format --quiet --diff $(LINT_PYTHON))
-	@$(if $(LINT_TYPED),$(VENV)/bin/mypy --no-error-summary $(LINT_TYPED))
+	@$(if $(LINT_TYPED),$(VENV)/bin/mypy --no-error-summary $(LINT_TYPED),:)
 
 lint-shell:
-	@$(if $(LINT_SHELL),shellcheck $(LINT_SHELL))
+	@$(if $(LINT_SHELL),shellcheck $(LINT_SHELL),:)
 
 format:
 	@scripts/deps test
@@ -66,3 +66,21 @@ test:
 	+@$(PARALLEL) unit
 	+@$(PARALLEL) model
 	+@scripts/stack run $(MAKE) --no-print-directory e2e
+
+demo:
+	@scripts/deps build services python
+	+@$(PARALLEL) all
+	@scripts/stack up >/dev/null
+	@LOGONCE_BUILD=$(BUILD) $(PYTHON) scripts/demo.py $(if $(LOGS),"$(patsubst ~/%,$(HOME)/%,$(LOGS))")
+
+# `make chaos SEED=7 DURATION=600 RATE=20000`. CHAOS takes more options; see --help.
+chaos:
+	@scripts/deps build services python
+	+@$(PARALLEL) all
+	@LOGONCE_BUILD=$(BUILD) scripts/stack run env $(PYTHON) -m chaos $(CHAOS) \
+		$(addprefix --seed ,$(SEED)) $(addprefix --duration ,$(DURATION)) $(addprefix --rate ,$(RATE))
+
+outage:
+	@scripts/deps build services python
+	+@$(PARALLEL) all
+	@LOGONCE_BUILD=$(BUILD) scripts/stack run env $(PYTHON) -m chaos.outage $(addprefix --duration ,$(DURATION))
