@@ -6,7 +6,6 @@
 #include "common/json.h"
 #include "common/timestamp.h"
 
-#define OPENING "{\"logonce\":{\"format\":"
 /* To any JSON reader this is the \x that shows a byte outside UTF-8. Ours can tell it from a \x in the text.
  */
 #define INVALID_BYTE "\\u005cx"
@@ -51,7 +50,7 @@ void json_writer_begin(struct json_writer *writer, const struct block *block)
     writer->id_seed = event_id_seed(block);
     writer->read_time.len = head->len = 0;
     buf_add_timestamp(&writer->read_time, block->read_time_ns / NS_PER_MS * NS_PER_MS);
-    buf_add(head, SPAN(OPENING));
+    buf_add(head, SPAN(RECORD_JSON_OPENING));
     buf_add_decimal(head, RECORD_JSON_VERSION);
     add_string(head, SPAN(",\"source\":"), block->source);
     if (block->parser.len)
@@ -259,7 +258,7 @@ enum record_kind record_json_decode(struct span key, struct span value, struct b
 {
     struct reader reader = {.rest = value, .storage = storage};
     struct block found = {0};
-    if (!skip(&reader, SPAN(OPENING)) || !record_key_parse(key, found.stream_id))
+    if (!skip(&reader, SPAN(RECORD_JSON_OPENING)) || !record_key_parse(key, found.stream_id))
         return RECORD_FOREIGN;
     uint64_t version = read_number(&reader);
     if (version != RECORD_JSON_VERSION)

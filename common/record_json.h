@@ -4,6 +4,7 @@
 #include "common/record.h"
 
 #define RECORD_JSON_VERSION 1
+#define RECORD_JSON_OPENING "{\"logonce\":{\"format\":"
 
 /* Zeroed is ready for json_writer_begin(). */
 struct json_writer {

@@ -124,7 +124,7 @@ static void take_error(struct consumer *consumer, const rd_kafka_message_t *mess
 static void feed(struct consumer *consumer, struct partition *partition, rd_kafka_message_t *message)
 {
     size_t weight = RECORD_OVERHEAD + message->len + message->key_len;
-    bool is_ours = false;
+    bool is_ours = span_starts_with(message_value(message), SPAN(RECORD_JSON_OPENING));
     const rd_kafka_headers_t *headers = message_headers(message);
     const char *name;
     const void *value;
