@@ -12,9 +12,14 @@ void kin_free(struct kin *kin)
     VEC_FREE(&kin->found.streams);
 }
 
-static bool share_folder(const char *a, const char *b)
+/* Without a birth time, a directory that was moved could not be told from a new one on its inode. */
+static bool share_folder(const struct file *file, const struct stream *stream)
 {
-    return span_equal(path_folder(a), path_folder(b));
+    struct span folder = path_folder(file->path);
+    return span_equal(folder, path_folder(stream->home)) ||
+           span_equal(folder, path_folder(stream_file_path(stream))) ||
+           (file->folder && stream->folder.birth_ns &&
+            identity_equal(file->folder->identity, stream->folder));
 }
 
 static bool may_descend_from(const struct file *file, const struct stream *stream, bool has_live_neighbour)
@@ -27,8 +32,7 @@ static bool may_descend_from(const struct file *file, const struct stream *strea
         !file->content.compressed)
         return false;
     /* Another folder counts only where rotated files are put aside, as with logrotate's olddir. */
-    if (!share_folder(file->path, stream->home) && !share_folder(file->path, stream_file_path(stream)) &&
-        (has_live_neighbour || !looks_rotated(path_name(file->path))))
+    if (!share_folder(file, stream) && (has_live_neighbour || !looks_rotated(path_name(file->path))))
         return false;
     /* What was finished before the stream's first file was made is no copy of it. */
     return !file->stat.identity.birth_ns ||

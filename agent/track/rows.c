@@ -101,6 +101,7 @@ static void code_stream(struct codec *codec, struct stream *stream, char **sourc
     code_identity(codec, &stream->identity);
     CODE(codec, stream->begun_ns);
     CODE(codec, stream->born_ns);
+    code_identity(codec, &stream->folder);
     code_position(codec, &stream->first);
     code_position(codec, &stream->checkpoint);
     code_anchors(codec, &stream->anchors);

@@ -18,6 +18,9 @@ static DIR *open_listing(struct tracker *tracker, struct folder *folder)
     int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return NULL;
+    struct file_stat stat;
+    if (stat_at(fd, "", false, &stat) == 0)
+        folder->identity = stat.identity;
     /* Watch first, then read: what is made in between is seen twice, not never. */
     watch_add(tracker, folder, fd);
     tracker->listings++;

@@ -275,6 +275,8 @@ void stream_follow_file(struct tracker *tracker, struct stream *stream)
     set_text(&stream->last_path, at_home ? NULL : file->path);
     stream->feed = file->feed;
     stream->identity = file->stat.identity;
+    if (file->folder)
+        stream->folder = file->folder->identity;
     index_stream(tracker, stream);
     state_touch(tracker, &stream->row);
 }

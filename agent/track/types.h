@@ -68,8 +68,9 @@ struct stream {
     char *home;      /* the real path at which it was followed */
     char *last_path; /* the real path of its file, if that is not `home` */
     struct identity identity;
-    int64_t begun_ns; /* when we first read it */
-    int64_t born_ns;  /* no copy of it is older; 0 if unknown */
+    struct identity folder; /* its file's, which may be moved */
+    int64_t begun_ns;       /* when we first read it */
+    int64_t born_ns;        /* no copy of it is older; 0 if unknown */
 
     struct cut_position first;
     struct cut_position checkpoint;
@@ -114,8 +115,9 @@ struct view {
 };
 
 struct folder {
-    char *path; /* real */
-    int watch;  /* -1: none */
+    char *path;               /* real */
+    struct identity identity; /* as of its last listing */
+    int watch;                /* -1: none */
     bool polled;
     bool is_root; /* where a walk starts, or a link leads: no watched parent tells of its return */
     bool scan_again;

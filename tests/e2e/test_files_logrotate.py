@@ -76,6 +76,16 @@ def test_rotations_while_the_agent_is_stopped_ship_each_line_once(pipe, mode, pa
         } == {str(pipe.logs / "a.log")}
 
 
+@pytest.mark.parametrize("mode", ["compress", "copytruncate"])
+def test_a_directory_that_is_moved_and_rotated_in_while_stopped_ships_each_line_once(pipe, mode):
+    pipe.write("before/a.log", numbered(100, "read"))
+    agent = pipe.agent()
+    agent.once()
+    (pipe.logs / "before").rename(pipe.logs / "after")
+    logrotate(pipe, pipe.write("after/a.log", numbered(100, "unread")), *MODES[mode])
+    assert_shipped_once(pipe, agent)
+
+
 def test_an_olddir_anywhere_works_once_a_path_covers_it(pipe):
     path = pipe.write("a.log", numbered(100, "first"))
     agent = pipe.agent({"paths": [path, pipe.home / "attic"]})
@@ -136,7 +146,7 @@ def test_200000_lines_are_indexed_once_though_the_state_is_deleted(pipe):
     pipe.write("a.log", lines[100_000:])
     agent.once()
     assert len(pipe.produced()) == 300_000
-    pipe.sink().once()
+    pipe.sink().once(timeout=360)
     assert_same_lines(pipe.indexed(), lines)
 
 

@@ -77,6 +77,7 @@ static void assert_is_the_stored_stream(const struct stream *stream)
     assert_true(stream->identity.inode == 5678 && stream->identity.birth_ns == BORN + 1);
     assert_true(stream->begun_ns == BORN + 2 && stream->born_ns == BORN - 1 &&
                 stream->modified_ns == BORN + 3);
+    assert_true(stream->folder.inode == 99 && stream->folder.birth_ns == BORN - 2);
     assert_true(stream->first.resume == 3 && stream->read.resume == 4000 && stream->read.covered == 4100);
     assert_true(stream->read.carry == (1ULL << 40) + 1 && stream->length == 9000 && stream->file_size == 700);
     assert_true(stream->anchors.head.complete && stream->anchors.head.anchor.len == 10);
