@@ -13,8 +13,9 @@ enum document_stage { STAGE_UNSENT, STAGE_DOUBTED, STAGE_DEAD, STAGE_DONE };
 /* Kept small: a batch of short lines has very many. Text and id are worked out again when needed. */
 struct document {
     uint8_t stage;
-    bool plain;      /* it was refused, and goes as plain text */
-    uint16_t reason; /* of the last refusal, for batch_reason() */
+    bool plain : 1;     /* it was refused, and goes as plain text */
+    bool stood_out : 1; /* it was refused while its neighbours were stored */
+    uint16_t reason;    /* of the last refusal, for batch_reason() */
 };
 
 /* Where a record first stood in Kafka. A dead letter carries its own. */

@@ -11,7 +11,7 @@
 #define CAP_BY_HANG_UP_MIN (64 * KIB)
 #define HANG_UPS_BEFORE_REFUSAL 3
 #define LOWERED_LIMIT_LASTS (5 * MINUTES)
-#define FAILURES_BEFORE_PLAIN_TEXT 12
+#define FAILURES_BEFORE_BLAME 8
 
 bool bulk_endpoint_answers(struct courier *courier)
 {
@@ -90,15 +90,24 @@ static void count_stored(struct courier *courier, struct errand *errand, const s
         errand->marks.failures = errand->marks.hang_ups = 0;
 }
 
-/* An unclear refusal is taken to be about the content if the same index took a neighbour, or, for the first
- * document alone, if it has gone on for long. That leads to plain text, and never to the dead letters. */
-static bool blames_content(const struct courier *courier, const struct errand *errand,
+/* An unclear refusal is about the content if the same index took a neighbour. Without that evidence only the
+ * first document is tried as plain text, after a while. It goes no further unless there is a pipeline, whose
+ * failures OpenSearch does not mark. */
+static bool blames_content(const struct courier *courier, struct errand *errand,
                            const struct bulk_item *items, size_t at, const struct target *taker)
 {
-    const struct sent_document *sent = &courier->sent.items[at];
-    if (items[at].outcome != ITEM_UNCLEAR || sent->document->plain)
+    struct document *document = courier->sent.items[at].document;
+    if (items[at].outcome != ITEM_UNCLEAR)
         return items[at].outcome == ITEM_REFUSED;
-    return sent->target == taker || (at == 0 && errand->marks.failures >= FAILURES_BEFORE_PLAIN_TEXT);
+    document->stood_out |= courier->sent.items[at].target == taker;
+    if (document->stood_out)
+        return true;
+    if (at > 0 || errand->marks.failures < FAILURES_BEFORE_BLAME ||
+        (document->plain && !courier->shared->config->elasticsearch.pipeline))
+        return false;
+    if (document->plain)
+        errand->marks.failures = 1;
+    return true;
 }
 
 /* Leaves a cause in the errand if any document must wait. */

@@ -37,9 +37,10 @@ static bool mentions(struct span text, const char *const *phrases)
 static enum item_outcome judge_error(int status, struct span error)
 {
     static const char *const content_types[] = {
-        "mapper_parsing_exception", "document_parsing_exception", "strict_dynamic_mapping_exception",
-        "not_x_content_exception",  "x_content_parse_exception",  "json_parse_exception",
-        "mapper_exception",         "fail_processor_exception",   NULL};
+        "mapper_parsing_exception",         "document_parsing_exception",
+        "strict_dynamic_mapping_exception", "not_x_content_exception",
+        "x_content_parse_exception",        "json_parse_exception",
+        "fail_processor_exception",         NULL};
     static const char *const content_reasons[] = {"Limit of total fields", "Limit of mapping depth",
                                                   "Limit of nested",       "number of nested documents",
                                                   "immense term",          "mapper [",
