@@ -1,3 +1,4 @@
+#include "common/map.h"
 #include "dedup/claims.h"
 #include "tests/unit/testing.h"
 
