@@ -10,9 +10,11 @@
 
 #define QUICK_TEXT_MAX 2048
 #define QUICK_MATCH_LIMIT 4096
-#define WORK_BASE 4000000
-#define WORK_PER_BYTE 200
-#define WORK_PER_STEP 4
+/* A unit of work is one byte passed. Fair patterns such as \w+@ cost the square of a word's length. */
+#define WORK_BASE 16000000
+#define WORK_PER_STEP 16
+#define WORK_PER_BYTE 500
+#define WORK_SQUARED_LEN_MAX 32768
 #define STACK_MAX (8 * MIB)
 
 struct compiled {
@@ -204,7 +206,8 @@ static void prepare(const struct pattern *pattern, struct matcher *matcher, stru
     matcher->program = by_character ? &pattern->by_character : &pattern->by_byte;
     matcher->text = text.len ? text : SPAN("");
     matcher->try_quick = text.len <= QUICK_TEXT_MAX || pattern->anchored;
-    matcher->work_left = WORK_BASE + WORK_PER_BYTE * (int64_t)text.len;
+    int64_t squared = (int64_t)MIN(text.len, WORK_SQUARED_LEN_MAX);
+    matcher->work_left = WORK_BASE + WORK_PER_BYTE * (int64_t)text.len + squared * squared;
 }
 
 enum match pattern_match(const struct pattern *pattern, struct matcher *matcher, struct span text)

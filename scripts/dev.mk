@@ -64,6 +64,7 @@ test:
 	@scripts/deps test
 	+@$(MAKE) --no-print-directory lint
 	+@$(PARALLEL) unit
+	+@$(MAKE) --no-print-directory fuzz
 	+@$(PARALLEL) model
 	+@scripts/stack run $(MAKE) --no-print-directory e2e
 

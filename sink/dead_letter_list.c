@@ -98,7 +98,7 @@ static int list_dead_letters(const struct cli_args *args)
     if (cli_value(args, "limit") && !span_to_u64(span_of(cli_value(args, "limit")), &limit))
         return cli_refuse(args, "--limit takes a number");
     struct sink_config *config =
-        read_since(args, &since_ms) ? conf_load_or_explain(&sink_table, args->config_path) : NULL;
+        read_moment(args, "since", &since_ms) ? conf_load_or_explain(&sink_table, args->config_path) : NULL;
     if (!config)
         return EXIT_USAGE;
     AUTO_BUF error = {0};

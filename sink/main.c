@@ -13,9 +13,11 @@ static int print_keys(const struct cli_args *args)
 static const struct cli_command keys_command = {
     .name = "keys", .help = "Print every config key, with its default.", .run = print_keys};
 
+extern const struct cli_command preview_command, verify_command;
+
 static const struct cli_command *const commands[] = {
-    &run_command,   &replay_command, &dead_letters_command, &check_command,
-    &setup_command, &status_command, &keys_command,         NULL,
+    &run_command,    &replay_command, &dead_letters_command, &check_command, &setup_command,
+    &status_command, &verify_command, &preview_command,      &keys_command,  NULL,
 };
 
 int main(int argc, char **argv)

@@ -79,8 +79,9 @@ static int preview(const struct cli_args *args)
             return EXIT_USAGE;
     }
     const parser_list *parsers = config ? &config->parsers : NULL;
-    int status = parser && !parser_find(parsers, span_of(parser)) ? refuse_parser(args, parsers, parser)
-                                                                  : preview_file(parsers, parser, args->operand);
+    int status = parser && !parser_find(parsers, span_of(parser))
+                     ? refuse_parser(args, parsers, parser)
+                     : preview_file(parsers, parser, args->operand);
     conf_free(config);
     return status;
 }

@@ -166,19 +166,19 @@ const struct cli_command run_command = {
     .options = {{"once", NULL, "Index what the topics hold now, print a summary and exit."},
                 {"json", NULL, "Print the summary as JSON."}}};
 
-bool read_since(const struct cli_args *args, int64_t *since_ms)
+bool read_moment(const struct cli_args *args, const char *option, int64_t *time_ms)
 {
-    const char *text = cli_value(args, "since");
+    const char *text = cli_value(args, option);
     int64_t age, time_ns = 0;
     if (text && parse_duration(text, &age)) {
-        *since_ms = clock_wall_ns() / NS_PER_MS - age;
+        *time_ms = clock_wall_ns() / NS_PER_MS - age;
         return true;
     }
     if (text && !timestamp_parse(span_of(text), &time_ns)) {
-        cli_refuse(args, "--since takes a duration such as 1h, or a time such as 2027-01-02T14:00:00Z");
+        cli_refuse(args, "--%s takes a duration such as 1h, or a time such as 2027-01-02T14:00:00Z", option);
         return false;
     }
-    *since_ms = time_ns / NS_PER_MS;
+    *time_ms = time_ns / NS_PER_MS;
     return true;
 }
 
@@ -188,7 +188,7 @@ static int replay(const struct cli_args *args)
                                      cli_flag(args, "dead-letters") ? CONSUME_DEAD_LETTERS : CONSUME_REPLAY};
     if (plan.mode == CONSUME_REPLAY && !cli_value(args, "since"))
         return cli_refuse(args, "give --since or --dead-letters");
-    return read_since(args, &plan.since_ms) ? run_plan(args, plan) : EXIT_USAGE;
+    return read_moment(args, "since", &plan.since_ms) ? run_plan(args, plan) : EXIT_USAGE;
 }
 
 const struct cli_command replay_command = {

@@ -8,6 +8,6 @@
 
 extern const struct cli_command run_command, replay_command, dead_letters_command;
 
-/* Reads a command's --since, a duration or a time, as milliseconds since 1970; 0 if it was not given.
+/* Reads an option such as --since, a duration or a time, as milliseconds since 1970; 0 if it was not given.
  * On false it has said what is wrong: exit with EXIT_USAGE. */
-bool read_since(const struct cli_args *args, int64_t *since_ms);
+bool read_moment(const struct cli_args *args, const char *option, int64_t *time_ms);

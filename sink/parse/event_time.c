@@ -85,10 +85,11 @@ static bool take_exponent(struct span *rest, uint64_t *whole, int *billionths, s
         return true;
     take_char(&after, '+');
     int exponent = take_number(&after, 2);
-    for (int i = 0; i < exponent; i++)
-        if (__builtin_mul_overflow(*whole, 10, whole) ||
-            __builtin_add_overflow(*whole, MAX(take_number(&fraction, 1), 0), whole))
+    for (int i = 0; i < exponent; i++) {
+        int digit = fraction.len ? take_number(&fraction, 1) : 0;
+        if (__builtin_mul_overflow(*whole, 10, whole) || __builtin_add_overflow(*whole, digit, whole))
             return false;
+    }
     timestamp_scan_fraction(fraction, billionths);
     *rest = after;
     return exponent >= 0;
@@ -120,6 +121,16 @@ static size_t scan_zone_name(struct span text, struct civil_time *time)
     return name.len ? name.len : timestamp_scan_offset(text, time);
 }
 
+static size_t scan_own_conversion(char conversion, struct span text, struct civil_time *time)
+{
+    if (conversion == 'f')
+        return timestamp_scan_fraction(text, &time->nanos);
+    if (conversion == 'Z')
+        return scan_zone_name(text, time);
+    time->hour = strncasecmp(text.data, "PM", 2) == 0 ? 12 : 0;
+    return time->hour || strncasecmp(text.data, "AM", 2) == 0 ? 2 : 0;
+}
+
 static bool take_by_layout(const struct time_format *format, struct span *rest, struct civil_time *time)
 {
     char text[STAMP_LEN_MAX + 1];
@@ -129,9 +140,7 @@ static bool take_by_layout(const struct time_format *format, struct span *rest, 
     *time = (struct civil_time){0};
     const char *at = text;
     for (size_t i = 0; (at = strptime(at, format->pieces[i].layout, &tm)) && format->pieces[i].then; i++) {
-        size_t len = format->pieces[i].then == 'f'
-                         ? timestamp_scan_fraction(span_between(at, end), &time->nanos)
-                         : scan_zone_name(span_between(at, end), time);
+        size_t len = scan_own_conversion(format->pieces[i].then, span_between(at, end), time);
         if (!len)
             return false;
         at += len;
@@ -142,7 +151,7 @@ static bool take_by_layout(const struct time_format *format, struct span *rest, 
     time->year = tm.tm_year - TM_YEAR_UNSET;
     time->month = tm.tm_mon + 1;
     time->day = tm.tm_mday;
-    time->hour = tm.tm_hour;
+    time->hour = tm.tm_hour < 12 ? time->hour + tm.tm_hour : tm.tm_hour;
     time->minute = tm.tm_min;
     time->second = tm.tm_sec;
     if (tm.tm_gmtoff != LONG_MIN) {
@@ -218,10 +227,10 @@ static const char *cut_layout(struct time_format *format, const char *layout)
         if (!at[1] || !strchr("aAbBcCdDefFhHIjmMnprRStTxXyYzZ%", at[1]))
             return "has an unknown % conversion (see strptime(3); %f is a fraction of a second)";
         has_day |= strchr("cdDeFjx", at[1]) != NULL;
-        if (at[1] != 'f' && at[1] != 'Z')
+        if (!strchr("fpZ", at[1]))
             continue;
         if (count == LAYOUT_PIECES_MAX - 1)
-            return "has too many of %f and %Z";
+            return "has too many of %f, %p and %Z";
         format->pieces[count].layout = xstrndup(layout, (size_t)(at - layout));
         format->pieces[count++].then = at[1];
         layout = at + 2;

@@ -6,13 +6,14 @@
 
 #define LAYOUT_PIECES_MAX 4
 
-/* strptime knows neither %f nor %Z, so a layout is cut at them. */
+/* strptime knows neither %f nor %Z, so a layout is cut at them, and at %p, whose hour may be in another
+ * piece. */
 struct time_format {
     enum { FORMAT_ISO8601, FORMAT_EPOCH, FORMAT_LAYOUT } kind;
     int64_t unit_ns; /* 0: told by the number's size */
     struct {
         char *layout;
-        char then; /* 'f', 'Z', or 0 after the last piece */
+        char then; /* 'f', 'p', 'Z', or 0 after the last piece */
     } pieces[LAYOUT_PIECES_MAX];
 };
 

@@ -82,7 +82,8 @@ MUST_CHECK bool audit_search(struct audit *audit, struct buf *body, const char *
 void add_scope_query(struct buf *out, const struct scope *scope);
 void add_slice_query(struct buf *out, const char *id, struct range offsets);
 /* The offset of the file's first or last document within `offsets`; left alone if there is none. */
-MUST_CHECK bool find_offset(struct audit *audit, const char *id, struct range offsets, bool last, int64_t *offset);
+MUST_CHECK bool find_offset(struct audit *audit, const char *id, struct range offsets, bool last,
+                            int64_t *offset);
 /* From the file's first document; left alone if there is none. */
 MUST_CHECK bool find_names(struct audit *audit, const char *id, struct file_names *names);
 /* The number at `path`, which may stand in quotes; else `otherwise`. */

@@ -20,7 +20,8 @@ static void add_range(range_set *set, struct range range)
 {
     size_t first = first_reaching(set, range.start), past = first;
     for (; past < set->count && set->items[past].start <= range.end; past++)
-        range = (struct range){MIN(range.start, set->items[past].start), MAX(range.end, set->items[past].end)};
+        range =
+            (struct range){MIN(range.start, set->items[past].start), MAX(range.end, set->items[past].end)};
     remove_ranges(set, first, past);
     VEC_PUSH(set, range);
     memmove(set->items + first + 1, set->items + first, (set->count - 1 - first) * sizeof range);
@@ -41,7 +42,8 @@ void coverage_add(struct coverage *coverage, int64_t offset, int64_t span, int64
     remove_ranges(held, 0, first_reaching(held, offset));
     VEC_FOREACH (other, held)
         if (other->start < own.end && own.start < other->end)
-            add_range(&coverage->doubled, (struct range){MAX(own.start, other->start), MIN(own.end, other->end)});
+            add_range(&coverage->doubled,
+                      (struct range){MAX(own.start, other->start), MIN(own.end, other->end)});
     add_range(held, own);
 }
 

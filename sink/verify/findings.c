@@ -60,7 +60,8 @@ static bool start_has_expired(const struct audit *audit, const char *index, cons
     return audit->coverage.documents || (known && known->time_ms <= oldest->created_ms);
 }
 
-static void add_finding(struct audit *audit, struct file_findings *file, enum finding_kind kind, struct range range)
+static void add_finding(struct audit *audit, struct file_findings *file, enum finding_kind kind,
+                        struct range range)
 {
     file->ranges[kind]++;
     file->bytes[kind] += range.end - range.start;
@@ -77,7 +78,8 @@ void file_names_free(struct file_names *names)
     free(names->index);
 }
 
-static bool add_findings(struct audit *audit, const char *id, const struct known_file *known, const range_set *missing)
+static bool add_findings(struct audit *audit, const char *id, const struct known_file *known,
+                         const range_set *missing)
 {
     VEC_PUSH(&audit->findings, (struct file_findings){.in_ledger = known != NULL});
     struct file_findings *file = &audit->findings.items[audit->findings.count - 1];
@@ -103,10 +105,12 @@ bool audit_judge_file(struct audit *audit, const struct slice *last)
     int64_t reached = coverage->covered.count ? coverage->covered.items[coverage->covered.count - 1].end : 0;
     range_set missing = {0};
     /* Above the ledger's done mark, documents are still arriving in any order. */
-    coverage_missing(coverage, (struct range){last->wanted.start, MIN(last->wanted.end, known ? known->done : reached)},
+    coverage_missing(coverage,
+                     (struct range){last->wanted.start, MIN(last->wanted.end, known ? known->done : reached)},
                      &missing);
     audit->files++;
-    bool judged = !(missing.count || coverage->doubled.count) || add_findings(audit, last->id, known, &missing);
+    bool judged =
+        !(missing.count || coverage->doubled.count) || add_findings(audit, last->id, known, &missing);
     VEC_FREE(&missing);
     coverage_free(coverage);
     return judged;

@@ -20,10 +20,12 @@ int64_t number_of(const struct json_value *value)
 int64_t number_at(struct span object, const char *path, int64_t otherwise)
 {
     struct json_value value;
-    return json_find(object, span_of(path), &value) && value.type != JSON_NULL ? number_of(&value) : otherwise;
+    return json_find(object, span_of(path), &value) && value.type != JSON_NULL ? number_of(&value)
+                                                                               : otherwise;
 }
 
-bool audit_request(struct audit *audit, const char *method, const char *action, struct span body, struct span *reply)
+bool audit_request(struct audit *audit, const char *method, const char *action, struct span body,
+                   struct span *reply)
 {
     AUTO_BUF path = {0};
     buf_add_char(&path, '/');
@@ -45,8 +47,9 @@ bool audit_request(struct audit *audit, const char *method, const char *action, 
 
 bool audit_search(struct audit *audit, struct buf *body, const char *kept, struct span *reply)
 {
-    AUTO_FREE char *action = xasprintf(
-        "_search?allow_partial_search_results=false&request_cache=false&filter_path=timed_out,_shards.failed,%s", kept);
+    AUTO_FREE char *action = xasprintf("_search?allow_partial_search_results=false&request_cache=false&"
+                                       "filter_path=timed_out,_shards.failed,%s",
+                                       kept);
     bool answered = audit_request(audit, "POST", action, buf_span(body), reply);
     buf_free(body);
     return answered;
@@ -90,18 +93,20 @@ void add_slice_query(struct buf *out, const char *id, struct range offsets)
 {
     buf_printf(out, "{\"bool\":{\"filter\":[{\"term\":{\"log.file.id\":\"%s\"}}", id);
     if (offsets.start > 0 || offsets.end != NO_LIMIT)
-        buf_printf(out, ",{\"range\":{\"log.offset\":{\"gte\":%" PRId64 ",\"lt\":%" PRId64 "}}}", offsets.start,
-                   offsets.end);
+        buf_printf(out, ",{\"range\":{\"log.offset\":{\"gte\":%" PRId64 ",\"lt\":%" PRId64 "}}}",
+                   offsets.start, offsets.end);
     buf_add(out, SPAN("]}}"));
 }
 
-static bool find_document(struct audit *audit, const char *id, struct range offsets, bool last, struct span *hit)
+static bool find_document(struct audit *audit, const char *id, struct range offsets, bool last,
+                          struct span *hit)
 {
     struct buf body = {0};
-    buf_printf(&body,
-               "{\"size\":1,\"track_total_hits\":false,\"_source\":[\"host.name\",\"log.file.path\",\"log.offset\"],"
-               "\"sort\":{\"log.offset\":{\"order\":\"%s\",\"unmapped_type\":\"long\"}},\"query\":",
-               last ? "desc" : "asc");
+    buf_printf(
+        &body,
+        "{\"size\":1,\"track_total_hits\":false,\"_source\":[\"host.name\",\"log.file.path\",\"log.offset\"],"
+        "\"sort\":{\"log.offset\":{\"order\":\"%s\",\"unmapped_type\":\"long\"}},\"query\":",
+        last ? "desc" : "asc");
     add_slice_query(&body, id, offsets);
     buf_add_char(&body, '}');
     struct span reply;

@@ -2,11 +2,10 @@
 #include "common/cli.h"
 #include "common/clock.h"
 #include "common/table.h"
-#include "conf/value.h"
 #include "dedup/ledger.h"
 #include "sink/config.h"
 #include "sink/index_name.h"
-#include "sink/parse/event_time.h"
+#include "sink/run.h"
 #include "sink/verify/audit.h"
 
 #include <fnmatch.h>
@@ -136,7 +135,9 @@ static int report_audit(const struct audit *audit, bool as_json)
     if (unlisted || as_json)
         report_count(report, "faults_not_listed", unlisted);
     if (bytes[FINDING_MISSING])
-        report_note(report, "To restore lines: logonce-sink replay while Kafka has them, else logonce-agent resend PATH.");
+        report_note(
+            report,
+            "To restore lines: logonce-sink replay while Kafka has them, else logonce-agent resend PATH.");
     else if (!audit->files)
         report_note(report, "Found no file to check in %s.", audit->scope.indices);
     else if (!faulty)
@@ -178,22 +179,6 @@ static int run_audit(const struct cli_args *args, const struct sink_config *conf
     return status;
 }
 
-static bool read_moment(const char *text, int64_t *time_ms)
-{
-    int64_t ago, time_ns, now_ns = clock_wall_ns();
-    if (!text)
-        return true;
-    AUTO_FREE char *midnight = xasprintf("%sT00:00:00", text);
-    if (parse_duration(text, &ago))
-        *time_ms = MAX(now_ns / NS_PER_MS - ago, 0);
-    else if (time_read(&(struct time_rule){0}, span_of(text), now_ns, &time_ns) ||
-             time_read(&(struct time_rule){0}, span_of(midnight), now_ns, &time_ns))
-        *time_ms = time_ns / NS_PER_MS;
-    else
-        return false;
-    return true;
-}
-
 static char *configured_indices(const struct sink_config *config)
 {
     struct buf indices = {0};
@@ -212,8 +197,9 @@ static int verify(const struct cli_args *args)
     if (span_ends_with(span_of(path), SPAN("/")))
         path[strlen(path) - 1] = '\0';
     struct scope scope = {.host = cli_value(args, "host"), .path = path, .until_ms = NO_LIMIT};
-    if (!read_moment(cli_value(args, "since"), &scope.since_ms) || !read_moment(cli_value(args, "until"), &scope.until_ms))
-        return cli_refuse(args, "--since and --until take a duration such as 1h, or a time such as 2027-01-02T14:00:00Z");
+    if (!read_moment(args, "since", &scope.since_ms) ||
+        (cli_value(args, "until") && !read_moment(args, "until", &scope.until_ms)))
+        return EXIT_USAGE;
     if (scope.since_ms > scope.until_ms)
         return cli_refuse(args, "--since is later than --until");
     struct sink_config *config = conf_load_or_explain(&sink_table, args->config_path);

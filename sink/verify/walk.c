@@ -1,6 +1,6 @@
-/* Reads the place of every document, file by file and in order of offset. Sums would be quicker, but a doubled
- * line and a lost one of the same length cancel out in them. Aggregations only plan the reading, so that no
- * request sorts more than about one page. */
+/* Reads the place of every document, file by file and in order of offset. Sums would be quicker, but a
+ * doubled line and a lost one of the same length cancel out in them. Aggregations only plan the reading, so
+ * that no request sorts more than about one page. */
 #include "sink/verify/audit.h"
 
 #include <inttypes.h>
@@ -37,12 +37,13 @@ static bool next_place(struct json_reader *hits, struct place *place)
 static bool ask_for_page(struct audit *audit, struct span after, struct span *reply)
 {
     struct buf body = {0};
-    buf_printf(&body,
-               "{\"size\":%d,\"track_total_hits\":false,\"stored_fields\":\"_none_\",\"sort\":["
-               "{\"log.file.id\":{\"unmapped_type\":\"keyword\"}},{\"log.offset\":{\"unmapped_type\":\"long\"}},"
-               "{\"log.span\":{\"unmapped_type\":\"long\",\"missing\":0}},"
-               "{\"log.gap\":{\"unmapped_type\":\"long\",\"missing\":0}}],",
-               PAGE_SIZE);
+    buf_printf(
+        &body,
+        "{\"size\":%d,\"track_total_hits\":false,\"stored_fields\":\"_none_\",\"sort\":["
+        "{\"log.file.id\":{\"unmapped_type\":\"keyword\"}},{\"log.offset\":{\"unmapped_type\":\"long\"}},"
+        "{\"log.span\":{\"unmapped_type\":\"long\",\"missing\":0}},"
+        "{\"log.gap\":{\"unmapped_type\":\"long\",\"missing\":0}}],",
+        PAGE_SIZE);
     if (after.len)
         buf_printf(&body, "\"search_after\":%.*s,", SPAN_ARG(after));
     buf_add(&body, SPAN("\"query\":{\"constant_score\":{\"filter\":{\"bool\":{\"should\":["));
@@ -118,7 +119,8 @@ static bool read_slices(struct audit *audit)
 
 static bool add_slice(struct audit *audit, const struct slice *slice, int64_t documents)
 {
-    bool is_full = audit->slices.count == SLICES_PER_REQUEST || audit->sliced_documents + documents > SLICE_DOCUMENTS;
+    bool is_full =
+        audit->slices.count == SLICES_PER_REQUEST || audit->sliced_documents + documents > SLICE_DOCUMENTS;
     if (is_full && !read_slices(audit))
         return false;
     VEC_PUSH(&audit->slices, *slice);
@@ -140,13 +142,15 @@ static struct slice whole_file(struct audit *audit, struct span id)
 static bool narrow_to_time(struct audit *audit, struct slice *file, int64_t first, int64_t last)
 {
     int64_t before = 0, after = NO_LIMIT;
-    if (audit->scope.since_ms && first > 0 && !find_offset(audit, file->id, (struct range){0, first}, true, &before))
+    if (audit->scope.since_ms && first > 0 &&
+        !find_offset(audit, file->id, (struct range){0, first}, true, &before))
         return false;
     if (audit->scope.until_ms != NO_LIMIT &&
         !find_offset(audit, file->id, (struct range){last + 1, NO_LIMIT}, false, &after))
         return false;
     file->wanted = (struct range){before, after};
-    file->offsets = (struct range){MAX(before - INTERLEAVING_MAX, 0), after == NO_LIMIT ? after : after + INTERLEAVING_MAX};
+    file->offsets = (struct range){MAX(before - INTERLEAVING_MAX, 0),
+                                   after == NO_LIMIT ? after : after + INTERLEAVING_MAX};
     return true;
 }
 
@@ -229,7 +233,8 @@ bool audit_walk(struct audit *audit)
 {
     AUTO_BUF after = {0};
     struct span reply;
-    if (!audit_request(audit, "POST", "_refresh?filter_path=_shards", SPAN(""), &reply) || !audit_read_retention(audit))
+    if (!audit_request(audit, "POST", "_refresh?filter_path=_shards", SPAN(""), &reply) ||
+        !audit_read_retention(audit))
         return false;
     do {
         if (!plan_some_files(audit, &after))

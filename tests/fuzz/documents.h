@@ -59,7 +59,8 @@ static inline void assert_text_at(struct span document, const char *path, struct
     assert(span_equal(member_at(document, path), buf_span(&expected)));
 }
 
-static inline void assert_sound_document(struct span document, const struct block *block, const struct event *event)
+static inline void assert_sound_document(struct span document, const struct block *block,
+                                         const struct event *event)
 {
     assert(oracle_is_document(document));
     assert_keys_differ(document, true);
@@ -70,7 +71,8 @@ static inline void assert_sound_document(struct span document, const struct bloc
     if (event->offset != event->covers_from)
         assert_number_at(document, "log.gap", (int64_t)(event->offset - event->covers_from));
     struct span flags = member_at(document, "log.flags");
-    if (!block->parser.len || memmem(flags.data, flags.len, "unparsed", 8) || memmem(flags.data, flags.len, "refused", 7))
+    if (!block->parser.len || memmem(flags.data, flags.len, "unparsed", 8) ||
+        memmem(flags.data, flags.len, "refused", 7))
         assert_text_at(document, "message", event->text);
     assert(member_at(document, "message").len && member_at(document, "@timestamp").len);
     assert(!member_at(document, "_id").len && !member_at(document, "_index").len);

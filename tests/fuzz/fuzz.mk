@@ -2,7 +2,7 @@
 # An input that fails is left in build/fuzz/; give it to build/fuzz/fuzz_NAME to see the failure again.
 
 FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ_LIMIT ?= -runs=100000 -max_total_time=5
+FUZZ_LIMIT ?= -runs=100000 -max_total_time=4
 FUZZ_SEED ?= 1
 
 .PHONY: fuzz

@@ -7,7 +7,8 @@ static const char config[] =
     "- {name: typed, type: json, time_field: a.t, keep_original: true, rename: {m: message, a.b: log.b},\n"
     "   types: {l: long, d: double, b: boolean, i: ip, t: text, a.b: long}}\n"
     "- {name: mine, time_formats: ['%b %e %T,%f'], timezone: Europe/Berlin, types: {n: double},\n"
-    "   patterns: ['^(?<time>\\S+ +\\S+ \\S+) (?<level>\\w+) (?<n>\\S*) (?<msg>.*)', '(?<k>é.)|(?<k>=.)(?<k>.)']}\n";
+    "   patterns: ['^(?<time>\\S+ +\\S+ \\S+) (?<level>\\w+) (?<n>\\S*) (?<msg>.*)', "
+    "'(?<k>é.)|(?<k>=.)(?<k>.)']}\n";
 
 static void check_foreign(struct builder *builder, struct span parser, struct span value)
 {
@@ -27,7 +28,8 @@ static void check_foreign(struct builder *builder, struct span parser, struct sp
 
 static void fuzz(struct span input)
 {
-    static const char *const names[] = {"", "json", "logfmt", "syslog", "access", "timestamped", "typed", "mine"};
+    static const char *const names[] = {"",       "json",        "logfmt", "syslog",
+                                        "access", "timestamped", "typed",  "mine"};
     static struct parsers_section *section;
     static struct builder *builder;
     if (!section) {
@@ -36,7 +38,9 @@ static void fuzz(struct span input)
     }
     if (!input.len)
         return;
-    struct block block = {.host = SPAN("h"), .path = SPAN("/p"), .read_time_ns = 1798900511000000000,
+    struct block block = {.host = SPAN("h"),
+                          .path = SPAN("/p"),
+                          .read_time_ns = 1798900511000000000,
                           .parser = span_of(names[(unsigned char)input.data[0] % LENGTH_OF(names)])};
     struct event event = {.text = span_after(input, 1), .offset = 5, .end = 5 + input.len};
     AUTO_BUF first = {0};

@@ -21,10 +21,12 @@ static void check_against_libc(int64_t time_ns)
 
 static const struct time_rule *users_rule(void)
 {
-    static const char *const formats[] = {"%b %e %T", "%d/%m/%Y %H:%M:%S,%f %Z", "%y%j %I:%M %p %z", "unix_ms"};
+    static const char *const formats[] = {"%b %e %T", "%d/%m/%Y %H:%M:%S,%f %Z", "%y%j %I:%M %p %z",
+                                          "unix_ms"};
     static struct time_rule rule;
     for (size_t i = rule.formats.count; i < LENGTH_OF(formats); i++)
-        if (time_rule_add_format(&rule, formats[i]) || (!i && zone_load(&rule.zone, "Australia/Lord_Howe") < 0))
+        if (time_rule_add_format(&rule, formats[i]) ||
+            (!i && zone_load(&rule.zone, "Australia/Lord_Howe") < 0))
             abort();
     return &rule;
 }
@@ -46,8 +48,12 @@ static void fuzz(struct span input)
     struct civil_time time;
     assert(timestamp_scan(input, &time) <= input.len);
     if (timestamp_parse(input, &time_ns)) {
-        struct tm tm = {.tm_year = time.year - 1900, .tm_mon = time.month - 1, .tm_mday = time.day,
-                        .tm_hour = time.hour, .tm_min = time.minute, .tm_sec = time.second};
+        struct tm tm = {.tm_year = time.year - 1900,
+                        .tm_mon = time.month - 1,
+                        .tm_mday = time.day,
+                        .tm_hour = time.hour,
+                        .tm_min = time.minute,
+                        .tm_sec = time.second};
         assert(time_ns == (timegm(&tm) - time.offset) * NS_PER_SECOND + time.nanos);
     }
     if (input.len >= sizeof time_ns)
