@@ -112,6 +112,9 @@ static void trace(struct tracker *tracker, struct file *file)
     if (!path || !has_a_name || file->deleted_remotely || span_ends_with(span_of(path), SPAN(" (deleted)"))) {
         free(path);
         mark_deleted(tracker, file);
+        /* Only a scan finds its other hard link. */
+        if (has_a_name && !file->deleted_remotely && tracker_follows(tracker))
+            tracker->rescan_at = MIN(tracker->rescan_at, tracker->now + POLL_EVERY);
         return;
     }
     free(file->path);

@@ -63,7 +63,7 @@ void follow_rest(struct tracker *tracker, struct file *file)
     int64_t idle = tracker->now - file->active_at;
     bool is_rotated = file->stream ? file->stream->last_path != NULL : file->claim != CLAIM_MATCHED;
     if (file->deleted && may_let_go(tracker, file)) {
-        file_drop(tracker, file, FATE_DELETED);
+        file_drop(tracker, file, file->stat.links && !file->deleted_remotely ? FATE_MISSING : FATE_DELETED);
     } else if (!file->deleted && !file->folder && idle >= close_wait(tracker)) {
         file_drop(tracker, file, FATE_MISSING);
     } else if (!tracker_follows(tracker)) {

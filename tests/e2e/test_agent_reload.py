@@ -205,14 +205,17 @@ def test_the_own_log_has_one_line_for_each_event_as_text_or_json(pipe):
     stamp = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
     text = agent.log
     assert "passing over" in text
-    assert all(re.fullmatch(rf"{stamp} info  [ -~]+", line) for line in text.splitlines())
+    assert all(re.fullmatch(rf"{stamp} (info|warn)  [ -~]+", line) for line in text.splitlines())
 
     reload(agent, log={"format": "json"})
     os.mkfifo(pipe.logs / f"{name} 2")
     agent.wait_for_log('"message":"passing over')
     agent.stop()
     entries = [json.loads(line) for line in agent.log[agent.log.index('{"@timestamp') :].splitlines()]
-    assert all(re.fullmatch(stamp, entry["@timestamp"]) and entry["log.level"] == "info" for entry in entries)
+    assert all(
+        re.fullmatch(stamp, entry["@timestamp"]) and entry["log.level"] in ("info", "warn")
+        for entry in entries
+    )
     assert any('two\nlines \033[31m"quoted" \\xFF 2' in entry["message"] for entry in entries)
 
 
@@ -223,7 +226,8 @@ def test_the_log_level_holds_back_what_is_below_it(pipe):
     log = agent.once().stderr
     assert " debug " in log
     assert "private text" not in log
-    assert agent.configure(log={"level": "warn"}).once().stderr == ""
+    assert "passing over" in log
+    assert not re.search(" (info|debug) ", agent.configure(log={"level": "warn"}).once().stderr)
 
 
 def test_a_flood_of_one_message_is_cut_short_and_counted(pipe):

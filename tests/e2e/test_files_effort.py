@@ -1,6 +1,7 @@
 """The agent's work stays in proportion, counted in reads."""
 
 import gzip
+import itertools
 import os
 import time
 
@@ -17,10 +18,14 @@ def test_an_archive_is_not_unpacked_over_and_over_while_it_is_written(pipe):
     archive.write_bytes(packed[: -150 * 1024])
     wait_for_state(agent, archive, "unfinished archive")
     before = reading(agent)["bytes"]
+    times = [time.monotonic()]
     for left in range(150, 1, -1):
         append_bytes(archive, packed[-left * 1024 :][:1024])
         time.sleep(0.02)  # the compressor's pace
-    assert reading(agent)["bytes"] - before < 3 * len(packed)
+        times.append(time.monotonic())
+    # On a loaded machine the writer stalls, and each stall rightly earns a look.
+    stalls = sum(later - earlier > 0.1 for earlier, later in itertools.pairwise(times))
+    assert reading(agent)["bytes"] - before < (3 + stalls) * len(packed)
     append_bytes(archive, packed[-1024:] + gzip.compress(b"last\n"))
     assert_shipped_once(pipe, agent, ["last"])
 

@@ -10,6 +10,7 @@ from harness.files import (
     assert_shipped_once,
     file_ids,
     started,
+    wait_deleted_closed,
     wait_rescans,
 )
 
@@ -77,10 +78,10 @@ def test_a_file_with_many_names_is_shipped_once(pipe):
 def test_a_file_is_followed_under_the_hard_link_that_is_left(pipe, removed):
     path = pipe.write("a.log", numbered(10))
     (pipe.logs / "b.log").hardlink_to(path)
-    agent = pipe.agent(**QUICK_TIMERS).start()
+    agent = pipe.agent(rotate_wait="100ms", **EVENTS_ONLY).start()
     pipe.wait_produced()
     (pipe.logs / removed).unlink()
-    wait_rescans(pipe, agent, 3)
+    wait_deleted_closed(agent)
     pipe.write(next(pipe.logs.iterdir()), numbered(10, "more"))
     assert_shipped_once(pipe, agent)
 

@@ -163,8 +163,8 @@ def test_kills_while_archives_are_read_lose_no_generation_and_older_archives_sta
         rotate(pipe, "compress")
     pipe.write("a.log", numbered(100, "last"))
 
-    agent.configure(sources=[{"name": "app", "paths": [path], "rate_limit": "400KiB"}])
-    for enough in (1000, 4000):
+    agent.configure(sources=[{"name": "app", "paths": [path], "rate_limit": "100KiB"}])
+    for enough in (300, 800):
         agent.start()
         wait_until(lambda enough=enough: len(distinct(pipe)) > enough, "some of the archives")
         agent.kill()

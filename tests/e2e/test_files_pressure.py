@@ -98,7 +98,7 @@ def test_a_stop_that_must_abandon_a_deleted_file_leads_to_a_report(pipe, size):
 
 def test_a_hot_file_starves_no_other(pipe):
     proxy, agent = behind_proxy(pipe)
-    proxy.bytes_per_second = 2_000_000
+    proxy.bytes_per_second = 600_000
     hot = pipe.logs / "hot.log"
     append(hot, [os.urandom(2000).hex() for _ in range(15_000)])
     started(agent)
