@@ -14,7 +14,7 @@
  * mark, or all of it where a claim starts below that mark. An argument is an id's state, or the lowest start
  * and the fresh entry. */
 static const char merge_script[] =
-    "local ttl, layout, held = ARGV[1], '>BI6I6I6I2c0', {}\n"
+    "local ttl, layout, held = ARGV[1], '>BI6I6I6I6I2c0', {}\n"
     "for i, key in ipairs(KEYS) do\n"
     "  local given = ARGV[i + 1]\n"
     "  local fresh = #given == 1 and given or given:sub(7)\n"
@@ -29,11 +29,11 @@ static const char merge_script[] =
     "      if old:byte(1) ~= fresh:byte(1) then\n"
     "        return redis.error_reply('ERR ' .. key .. ' has the format of another release of logonce')\n"
     "      end\n"
-    "      local version, claimed, done, _, hashes = struct.unpack(layout, old)\n"
-    "      local _, new_claimed, new_done, time, new_hashes, label = struct.unpack(layout, fresh)\n"
+    "      local version, claimed, done, _, began, hashes = struct.unpack(layout, old)\n"
+    "      local _, new_claimed, new_done, time, _, new_hashes, label = struct.unpack(layout, fresh)\n"
     "      hashes = (hashes .. new_hashes):sub(-512)\n"
     "      merged = struct.pack(layout, version, math.max(claimed, new_claimed), math.max(done, new_done),\n"
-    "                           time, #hashes, hashes) .. fresh:sub(label)\n"
+    "                           time, began, #hashes, hashes) .. fresh:sub(label)\n"
     "      if struct.unpack('>I6', given) >= claimed then held[i] = old:sub(1, 7) end\n"
     "    end\n"
     "    redis.call('SET', key, merged, 'EX', ttl)\n"
@@ -107,6 +107,8 @@ static void add_argument(struct buf *out, const struct claims *claims, const str
     add_number(out, end, OFFSET_BYTES);
     add_number(out, done ? end : 0, OFFSET_BYTES);
     add_number(out, (uint64_t)(now_ns / NS_PER_MS), OFFSET_BYTES);
+    bool begins = !done && claims->all.items[key->first].start == 0;
+    add_number(out, begins ? (uint64_t)(now_ns / NS_PER_MS) : 0, OFFSET_BYTES);
     add_done_hashes(out, claims, key, done);
     buf_add_sized(out, key->label.host);
     buf_add_sized(out, key->label.path);
@@ -122,6 +124,7 @@ static bool read_entry(struct span entry, struct ledger_file *file, struct span 
     file->claimed = take_number(&cursor, OFFSET_BYTES);
     file->done = take_number(&cursor, OFFSET_BYTES);
     file->time_ns = (int64_t)(take_number(&cursor, OFFSET_BYTES) * NS_PER_MS);
+    file->began_ns = (int64_t)(take_number(&cursor, OFFSET_BYTES) * NS_PER_MS);
     *hashes = cursor_bytes(&cursor, take_number(&cursor, 2));
     file->label.host = cursor_sized(&cursor);
     file->label.path = cursor_sized(&cursor);

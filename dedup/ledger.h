@@ -31,6 +31,7 @@ struct ledger_file {
     uint64_t claimed;        /* the highest end of a block claimed */
     uint64_t done;           /* the highest end of a block done */
     int64_t time_ns;         /* of the last claim or done mark, by that sink's clock */
+    int64_t began_ns;        /* of the claim of byte 0, or 0 if that was before this entry */
     struct file_label label; /* of the last block */
 };
 

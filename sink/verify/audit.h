@@ -30,6 +30,7 @@ struct file_names {
 struct known_file {
     struct file_names names;
     int64_t done;
+    int64_t began_ms;
     int64_t time_ms;
     bool in_scope;
     bool is_busy;

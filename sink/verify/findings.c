@@ -55,7 +55,7 @@ static bool start_has_expired(const struct audit *audit, const char *index, cons
     struct span stream = span_of(index);
     take_generation(&stream);
     const struct oldest_index *oldest = map_get(&audit->oldest_index, stream);
-    if (!oldest || oldest->generation <= 1)
+    if (!oldest || oldest->generation <= 1 || (known && known->began_ms > oldest->created_ms))
         return false;
     return audit->coverage.documents || (known && known->time_ms <= oldest->created_ms);
 }

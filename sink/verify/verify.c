@@ -50,6 +50,7 @@ static void remember_file(const struct ledger_file *file, void *context)
     *known = (struct known_file){
         .names = {copy_span(file->label.host), copy_span(file->label.path), copy_span(file->label.index)},
         .done = (int64_t)file->done,
+        .began_ms = file->began_ns / NS_PER_MS,
         .time_ms = file->time_ns / NS_PER_MS};
     known->in_scope = is_among_indices(scope->indices, known->names.index) &&
                       matches(scope->path, known->names.path, FNM_LEADING_DIR) &&
