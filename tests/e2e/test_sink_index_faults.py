@@ -148,8 +148,8 @@ def test_a_blocked_index_loses_nothing_and_stalls_no_other_topic(pipe):
 
 def test_a_document_refused_for_its_content_is_indexed_as_text_with_the_reason(pipe):
     sink = running_sink(pipe)
-    pipe.search.request("PUT", f"/{pipe.index}/_mapping", {"properties": {"shape": {"type": "keyword"}}})
-    values = ["text", "more text", {"name": "classified"}, "last"]
+    pipe.search.request("PUT", f"/{pipe.index}/_mapping", {"properties": {"shape": {"type": "object"}}})
+    values = [{"a": "x"}, {"a": "y"}, "classified", {"a": "z"}]
     beat = {"@metadata": {"beat": "filebeat"}}
     lines = [json.dumps({**beat, "message": f"m{n}", "shape": value}) for n, value in enumerate(values)]
     pipe.kafka.produce(pipe.topic, lines)
@@ -157,7 +157,7 @@ def test_a_document_refused_for_its_content_is_indexed_as_text_with_the_reason(p
     settle(pipe)
     documents = {document["message"]: document for document in pipe.documents()}
     assert "mapper_parsing_exception" in json.dumps(documents[lines[2]])
-    assert documents["m3"]["shape"] == "last"
+    assert documents["m3"]["shape"] == {"a": "z"}
     assert "classified" not in sink.log
 
 
