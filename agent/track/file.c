@@ -1,5 +1,6 @@
 #include "agent/track/file.h"
 
+#include "agent/find/lineage.h"
 #include "agent/track/descriptors.h"
 #include "agent/track/heirs.h"
 #include "agent/track/schedule.h"
@@ -254,6 +255,10 @@ static bool may_hold(const struct stream *stream, const struct sighting *sightin
 {
     if (!stream || stream->identity.birth_ns || strcmp(stream_file_path(stream), sighting->path) == 0)
         return true;
+    /* With nothing read, only the first line could be compared, and other logs may start alike. */
+    if (!stream->anchors.count &&
+        strcmp(lineage_stem(path_name(stream->home)).name, lineage_stem(path_name(sighting->path)).name) != 0)
+        return false;
     if (stream->compressed)
         return stream->file_size == sighting->stat.size && stream->modified_ns == sighting->stat.modified_ns;
     struct content content = {.fd = open(sighting->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};

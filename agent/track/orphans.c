@@ -39,13 +39,16 @@ void orphan_inherit(struct tracker *tracker, struct stream *stream, struct file 
     if (!stream->settled)
         report_loss(tracker, stream, MAX(length, stream->read.resume),
                     "they were written between its copy and its truncation");
+    /* From the inode that it began in, as it would have been before a loss of state. */
+    if (!stream->named)
+        stream_name(tracker, stream);
     stream_retire_id(tracker, stream);
     stream_keep_tail(tracker, stream, SPAN(""));
     if (length < anchors_end(&stream->anchors)) {
         anchors_drop_past(&stream->anchors, length);
         anchors_add(&stream->anchors, heir->survey.last);
     }
-    stream->irreplaceable |= stream->named;
+    stream->irreplaceable = true;
     stream->compressed = heir->content.compressed;
     stream->length = length;
     stream->file_size = heir->stat.size;

@@ -106,6 +106,10 @@ void parcels_add(struct tracker *tracker, struct stream *stream, const struct cu
     if (cut && cut->events) {
         if (!stream->named)
             stream_name(tracker, stream);
+        /* With its id go the anchors of its first block, which tell it from a generation that starts alike.
+         */
+        if (!stream->read.covered)
+            state_require(tracker, stream);
         struct parcel *parcel = pack(tracker, stream, cut);
         parcel->topic->bytes_in_flight += parcel->cost;
         tracker->parcel_count++;

@@ -185,7 +185,6 @@ void stream_name(struct tracker *tracker, struct stream *stream)
         stream->irreplaceable |= generation > 0 || !stream->anchors.head.complete;
     }
     map_put(&tracker->streams_by_id, MAP_KEY(stream->id), stream);
-    state_require(tracker, stream);
 }
 
 void stream_retire_id(struct tracker *tracker, const struct stream *stream)
