@@ -124,13 +124,23 @@ void kin_check(struct tracker *tracker, const struct kin *kin)
             follow_check(tracker, (*stream)->file);
 }
 
-/* The more of a stream that a file vouches for, the better; a short copy comes after every whole one. */
+/* How far into the stream go the anchors that the file is long enough to contain. */
+static uint64_t vouched_for(const struct stream *stream, const struct file *file)
+{
+    struct anchors contained = stream->anchors;
+    anchors_drop_past(&contained, file->survey.length);
+    return contained.count ? anchors_end(&contained) : 0;
+}
+
 static bool fits_better(const struct stream *a, const struct stream *b, const struct file *file)
 {
+    if (vouched_for(a, file) != vouched_for(b, file))
+        return vouched_for(a, file) > vouched_for(b, file);
+    /* Any file with its first line fits a stream that was never read. */
+    if (!a->anchors.count != !b->anchors.count)
+        return !b->anchors.count;
     if (is_short_of(a, file) != is_short_of(b, file))
         return is_short_of(b, file);
-    if (!is_short_of(a, file) && anchors_end(&a->anchors) != anchors_end(&b->anchors))
-        return anchors_end(&a->anchors) > anchors_end(&b->anchors);
     return a->begun_ns < b->begun_ns;
 }
 
@@ -138,13 +148,10 @@ static bool fits_better(const struct stream *a, const struct stream *b, const st
  * any banner, only its age tells it from other generations: it was made while we were reading the stream. */
 static bool may_be_short_copy(const struct stream *stream, const struct file *file)
 {
-    struct anchors contained = stream->anchors;
-    anchors_drop_past(&contained, file->survey.length);
-    uint64_t vouched_for = anchors_end(&contained);
+    uint64_t proven = vouched_for(stream, file);
     if (file->replaces)
         return false;
-    if ((contained.count && vouched_for == file->survey.length) ||
-        vouched_for > contained.head.anchor.end + BANNER_MAX)
+    if (proven == file->survey.length || proven > stream->anchors.head.anchor.end + BANNER_MAX)
         return true;
     int64_t birth_ns = file->stat.identity.birth_ns;
     int64_t begun_ns =
