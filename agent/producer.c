@@ -1,6 +1,7 @@
 /* The Kafka client's life, and the topics that share it. */
 #include "agent/producer.h"
 
+#include "agent/produce/client.h"
 #include "agent/produce/outbox.h"
 #include "agent/produce/vetting.h"
 #include "common/clock.h"
@@ -9,14 +10,11 @@
 #include "common/metrics.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #define REBUILD_BACKOFF_MAX (30 * SECONDS)
 #define STALL_DOUBLINGS_MAX 4
-#define CLOSE_WITHIN_SECONDS 2
 
 COUNTER(rebuilds, "logonce_agent_producer_rebuilds_total",
         "Kafka clients replaced after a fatal error or a stall.");
@@ -27,12 +25,6 @@ struct topic {
     bool expected;
     bool was_in_use; /* since the last poll */
     char name[];
-};
-
-struct client {
-    rd_kafka_t *handle;
-    rd_kafka_queue_t *reports;
-    rd_kafka_queue_t *answers;
 };
 
 struct producer {
@@ -71,20 +63,6 @@ const struct conf_table producer_table = CONF_TABLE(
      .help = "How long Kafka may stay silent about a record before the agent connects afresh and "
              "sends it again."});
 
-static const struct conf_pair client_settings[] = {
-    {"compression.codec", "zstd"},
-    {"compression.level", "1"},
-    {"linger.ms", "1"},
-    /* This limit counts bytes before compression. The topic's, which counts them after, decides instead. */
-    {"message.max.bytes", "100000000"},
-
-    {"message.copy.max.bytes", "0"},
-    {"batch.num.messages", "2500"},
-    {"queue.buffering.max.messages", "10000000"},
-    {"topic.metadata.propagation.max.ms", "3000"},
-    {0},
-};
-
 static void on_report(UNUSED rd_kafka_t *handle, const rd_kafka_message_t *record, void *opaque)
 {
     struct producer *producer = ((struct kafka_link *)opaque)->owner;
@@ -95,40 +73,18 @@ static void on_report(UNUSED rd_kafka_t *handle, const rd_kafka_message_t *recor
     outbox_report(record, producer->now);
 }
 
-static bool client_start(struct producer *producer, const struct producer_config *config,
-                         struct client *client, struct buf *error)
+static struct client_wiring wiring_of(struct producer *producer)
 {
-    rd_kafka_conf_t *conf =
-        kafka_conf_new(&config->client, RD_KAFKA_PRODUCER, client_settings, &producer->link);
-    rd_kafka_conf_set_dr_msg_cb(conf, on_report);
-    client->handle = kafka_client_new(RD_KAFKA_PRODUCER, conf, error);
-    if (!client->handle)
-        return false;
-    static const eventfd_t one = 1;
-    client->reports = rd_kafka_queue_get_main(client->handle);
-    client->answers = rd_kafka_queue_new(client->handle);
-    rd_kafka_queue_io_event_enable(client->reports, producer->wake_fd, &one, sizeof one);
-    rd_kafka_queue_io_event_enable(client->answers, producer->wake_fd, &one, sizeof one);
-    eventfd_write(producer->wake_fd, 1);
-    return true;
-}
-
-/* Once this returns, librdkafka reads no block any more. It waits only for a name lookup in progress. */
-static void *client_stop(void *stopped)
-{
-    struct client *client = stopped;
-    rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-    rd_kafka_queue_destroy(client->reports);
-    rd_kafka_queue_destroy(client->answers);
-    rd_kafka_destroy(client->handle);
-    return NULL;
+    return (struct client_wiring){&producer->link, producer->wake_fd, on_report};
 }
 
 static bool replace_client(struct producer *producer, const struct producer_config *config, struct buf *error)
 {
     struct client fresh;
-    if (!client_start(producer, config, &fresh, error))
+    if (!client_start(&fresh, &config->client, wiring_of(producer), error))
         return false;
+    if (config == producer->config)
+        client_learn_brokers(&fresh, &producer->client);
     client_stop(&producer->client);
     producer->client = fresh;
     producer->must_rebuild = false;
@@ -154,7 +110,7 @@ struct producer *producer_open(const struct producer_config *config, producer_ac
     AUTO_BUF error = {0};
     if (producer->wake_fd < 0)
         buf_printf(&error, "cannot set up the Kafka client: %s", strerror(errno));
-    else if (client_start(producer, config, &producer->client, &error))
+    else if (client_start(&producer->client, &config->client, wiring_of(producer), &error))
         return producer;
     else
         close(producer->wake_fd);
@@ -171,16 +127,8 @@ static void topic_free(void *topic)
 
 void producer_close(struct producer *producer)
 {
-    if (!producer)
+    if (!producer || !client_stop_promptly(&producer->client))
         return;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += CLOSE_WITHIN_SECONDS;
-    pthread_t stopper;
-    if (pthread_create(&stopper, NULL, client_stop, &producer->client) != 0)
-        client_stop(&producer->client);
-    else if (pthread_timedjoin_np(stopper, NULL, &deadline) != 0)
-        return; /* a name lookup hangs, and its thread may yet use the producer */
     map_clear(&producer->topics, topic_free);
     VEC_FREE(&producer->finished.list);
     close(producer->wake_fd);

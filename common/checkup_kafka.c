@@ -3,9 +3,6 @@
 #include "common/clock.h"
 #include "common/table.h"
 
-#include <sys/random.h>
-
-#define PROBE_BYTES_MAX (32 * MIB)
 #define BATCH_BYTES_WANTED (512 * KIB)
 
 static void on_probe_report(UNUSED rd_kafka_t *client, const rd_kafka_message_t *record, void *opaque)
@@ -17,10 +14,8 @@ static void on_probe_report(UNUSED rd_kafka_t *client, const rd_kafka_message_t 
 
 bool kafka_trial_open(struct kafka_trial *trial, struct checkup *checkup, const struct kafka_config *config)
 {
-    static const struct conf_pair settings[] = {{"enable.idempotence", "false"},
-                                                {"message.max.bytes", "100000000"},
-                                                {"message.timeout.ms", "15000"},
-                                                {0}};
+    static const struct conf_pair settings[] = {
+        {"enable.idempotence", "false"}, {"acks", "2"}, {"message.timeout.ms", "15000"}, {0}};
     *trial = (struct kafka_trial){.checkup = checkup, .link = {.owner = trial, .silent = true}};
     rd_kafka_conf_t *conf = kafka_conf_new(config, RD_KAFKA_PRODUCER, settings, &trial->link);
     rd_kafka_conf_set_dr_msg_cb(conf, on_probe_report);
@@ -44,41 +39,21 @@ void kafka_trial_close(struct kafka_trial *trial)
         rd_kafka_destroy(trial->client);
 }
 
-/* A broker looks at permission before size. So a record that is sure to be too large, whatever compresses it,
- * tries the permission and stores nothing. */
-static rd_kafka_resp_err_t send_oversize_record(struct kafka_trial *trial, const char *topic, size_t limit)
+/* A broker looks at permission first, and then refuses acks=2 outright. So this tries the one and stores
+ * nothing. */
+static void try_writing(struct kafka_trial *trial, const char *topic, const char *subject)
 {
-    size_t size = limit + KIB;
-    AUTO_FREE char *noise = xmalloc(size);
-    for (size_t done = 0; done < size;) {
-        ssize_t got = getrandom(noise + done, size - done, 0);
-        if (got < 0)
-            return RD_KAFKA_RESP_ERR__FAIL;
-        done += (size_t)got;
-    }
     trial->delivered = false;
-    if (rd_kafka_producev(trial->client, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_VALUE(noise, size),
-                          RD_KAFKA_V_END))
-        return RD_KAFKA_RESP_ERR__FAIL;
-    while (!trial->delivered)
+    trial->delivery = rd_kafka_producev(trial->client, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_END);
+    while (!trial->delivery && !trial->delivered)
         rd_kafka_poll(trial->client, SECONDS);
-    return trial->delivery;
-}
-
-static void try_writing(struct kafka_trial *trial, const char *topic, const char *subject, int64_t limit)
-{
-    rd_kafka_resp_err_t error = limit > 0 && limit <= PROBE_BYTES_MAX
-                                    ? send_oversize_record(trial, topic, (size_t)limit)
-                                    : RD_KAFKA_RESP_ERR__FAIL;
+    rd_kafka_resp_err_t error = trial->delivery;
     AUTO_BUF cause = {0};
-    if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+    if (!error || error == RD_KAFKA_RESP_ERR_INVALID_REQUIRED_ACKS)
         checkup_add(trial->checkup, FINDING_OK, subject, "this user may write to it");
     else if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
         checkup_add(trial->checkup, FINDING_FAILED, subject,
                     "this user may not write to it; grant Write on it");
-    else if (error == RD_KAFKA_RESP_ERR__FAIL)
-        checkup_add(trial->checkup, FINDING_WARNING, subject,
-                    "cannot try writing to it without adding a record");
     else
         checkup_add(trial->checkup, FINDING_FAILED, subject, "cannot write to it: %s",
                     trouble_describe(&trial->link.trouble, &cause) ? buf_text(&cause)
@@ -155,6 +130,6 @@ bool kafka_trial_topic(struct kafka_trial *trial, const char *topic, enum topic_
     else
         judge_settings(trial->checkup, subject, &facts, use);
     if (use == TOPIC_FOR_WRITING && !facts.compacted)
-        try_writing(trial, topic, subject, facts.batch_bytes_max);
+        try_writing(trial, topic, subject);
     return true;
 }

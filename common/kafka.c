@@ -11,6 +11,8 @@
 #include <syslog.h>
 
 #define SCRAM_FIXED_IN 0x02060100
+#define TIMING " (after "
+#define AT_ONCE (2 * SECONDS)
 /* librdkafka repeats a lasting connection error every 30 s, after a backoff. */
 #define QUIET_MEANS_WELL (45 * SECONDS)
 
@@ -43,17 +45,28 @@ static int on_certificate(UNUSED rd_kafka_t *client, UNUSED const char *broker, 
     return 0;
 }
 
+static bool is_disconnect(const char *error)
+{
+    return strstr(error, "in state UP") && strstr(error, "Disconnected");
+}
+
+static bool hung_up_at_once(const char *error)
+{
+    const char *timing = strstr(error, TIMING);
+    return is_disconnect(error) && timing && strtol(timing + strlen(TIMING), NULL, 10) < AT_ONCE;
+}
+
 static const char *advice_for(const struct kafka_link *link, const char *error)
 {
     if (strstr(error, "certificate verify failed"))
         return tls_certificate_advice(link->certificate_error);
     if (tls_alert_wants_certificate(error))
         return TLS_CLIENT_CERTIFICATE_ADVICE;
-    if (strstr(error, "SSL handshake failed"))
+    if (strstr(error, "in state SSL_HANDSHAKE"))
         return "the TLS handshake failed; is this the broker's TLS port?";
     if (!link->uses_tls && (strstr(error, "APIVERSION_QUERY") || strstr(error, "Invalid response size")))
         return "the broker did not answer as expected; if its port takes TLS, set kafka.tls";
-    if (!link->uses_sasl && strstr(error, "require SASL"))
+    if (!link->uses_sasl && hung_up_at_once(error))
         return "the broker hung up; if its port takes a login, set kafka.sasl";
     return advice_for_login(link, error);
 }
@@ -62,7 +75,7 @@ static const char *advice_for(const struct kafka_link *link, const char *error)
  */
 static struct span without_timing(const char *error)
 {
-    const char *timing = strstr(error, " (after ");
+    const char *timing = strstr(error, TIMING);
     return timing ? span_between(error, timing) : span_of(error);
 }
 
@@ -84,12 +97,6 @@ static void report_failure(struct kafka_link *link, const char *error)
     kafka_link_fails(link, cause);
 }
 
-/* Brokers close idle connections; if more is wrong, the next attempt to connect will say so. */
-static bool is_plain_disconnect(const char *error)
-{
-    return strstr(error, "in state UP") && strstr(error, "Disconnected") && !strstr(error, "require SASL");
-}
-
 /* Messages that repeat a cause which reaches us another way, or that are about choices of ours. */
 static bool is_told_otherwise(const char *facility)
 {
@@ -105,7 +112,8 @@ static void on_log(const rd_kafka_t *client, int level, const char *facility, co
 {
     struct kafka_link *link = client ? rd_kafka_opaque(client) : NULL;
     bool is_failure = strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG;
-    if (link && is_failure && !is_plain_disconnect(message))
+    /* Brokers close idle connections; if more is wrong, the next attempt to connect will say so. */
+    if (link && is_failure && (!is_disconnect(message) || hung_up_at_once(message)))
         report_failure(link, message);
     else if (level > LOG_WARNING || is_failure || !link || link->silent || link->failed_at ||
              is_told_otherwise(facility))

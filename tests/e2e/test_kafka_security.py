@@ -2,6 +2,7 @@
 
 import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka.admin import (
@@ -114,7 +115,9 @@ def test_each_mistake_is_named(pipe, via, authority, broker):
         ("set kafka.tls", {"brokers": [broker.addresses["TLS"]]}),
         ("TLS port", via("PLAINTEXT")),
     ]
-    named = [findings(pipe.agent(kafka=kafka), "failed", status=1) for _, kafka in mistakes]
+    with ThreadPoolExecutor(4) as pool:
+        agents = [pipe.agent(kafka=kafka) for _, kafka in mistakes]
+        named = list(pool.map(lambda agent: findings(agent, "failed", status=1), agents))
     assert not [(cause, said) for (cause, _), said in zip(mistakes, named, strict=True) if cause not in said]
 
 

@@ -184,8 +184,12 @@ def test_a_topic_that_takes_nothing_stalls_no_other(pipe):
     agent.wait_for_log(f"topic {dead} takes records again")
 
 
-def test_a_topic_recreated_on_another_leader_takes_records_again(pipe):
-    cluster = pipe.private_kafka(2, settings={"auto.create.topics.enable": "false", "min.insync.replicas": 1})
+@pytest.fixture
+def two_brokers(pipe):
+    return pipe.private_kafka(2, settings={"auto.create.topics.enable": "false", "min.insync.replicas": 1})
+
+
+def test_a_topic_recreated_on_another_leader_takes_records_again(pipe, two_brokers):
     pipe.kafka.create_topic(pipe.topic, replica_assignment=[[2, 1]])
     agent = pipe.agent(kafka={"stall_timeout": "5s"}, metrics=True).start()
 
@@ -195,14 +199,30 @@ def test_a_topic_recreated_on_another_leader_takes_records_again(pipe):
         wait_until(lambda: not agent.metric("logonce_agent_unacknowledged_bytes"), "the acknowledgements")
 
     deliver("first")
-    cluster.brokers[1].stop()
+    two_brokers.brokers[1].stop()
     deliver("second")
     assert pipe.kafka.partitions(pipe.topic)[0].leader == 1
-    cluster.start()
+    two_brokers.start()
     pipe.kafka.delete_topic(pipe.topic)
     pipe.kafka.create_topic(pipe.topic, replica_assignment=[[2]])
     deliver("third", numbered(100, "third"))
     agent.stop()
+
+
+def test_a_new_client_finds_the_cluster_when_the_configured_broker_is_down(pipe, two_brokers):
+    dead = f"{pipe.name}-dead"
+    pipe.kafka.create_topic(pipe.topic, replica_assignment=[[1]])
+    pipe.kafka.create_topic(dead, replica_assignment=[[2]])
+    sources = [{"name": name, "paths": [pipe.logs / name], "topic": name} for name in (pipe.topic, dead)]
+    kafka = {"brokers": [two_brokers.brokers[1].address], "stall_timeout": "3s"}
+    agent = pipe.agent(kafka=kafka, sources=sources, metrics=True).start()
+    pipe.write(pipe.topic, numbered(10, "before"))
+    pipe.wait_produced()
+    two_brokers.brokers[1].stop()
+    pipe.write(dead, numbered(10, "stuck"))
+    wait_until(lambda: agent.metric("logonce_agent_producer_rebuilds_total"), "a new client")
+    pipe.write(pipe.topic, numbered(10, "after"))
+    wait_for_all(pipe, numbered(10, "before") + numbered(10, "after"))
 
 
 @pytest.mark.parametrize("policy", ["compact", "compact,delete"])
