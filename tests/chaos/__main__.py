@@ -12,7 +12,7 @@ from pathlib import Path
 
 from servers.kafka import KafkaCluster
 
-from .faults import AMNESIA, ROLLOVER
+from .faults import AMNESIA, FAULTS, ROLLOVER
 from .schedule import Schedule
 from .world import World
 
@@ -28,10 +28,15 @@ def arguments():
     parser = argparse.ArgumentParser(prog="make chaos")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--duration", type=float, default=120, help="seconds of writing under faults")
+    parser.add_argument("--lines", type=int, default=0, help="go on until so many lines are written")
+    parser.add_argument("--faults", type=int, default=1, help="go on until so many have fired")
     parser.add_argument("--rate", type=int, default=2000, help="lines a second")
     parser.add_argument("--interval", type=float, default=0.5, help="mean seconds between faults")
     parser.add_argument("--only", action="append", default=[], help="only faults with this in their name")
-    return parser.parse_args()
+    args = parser.parse_args()
+    if unknown := [word for word in args.only if not any(word in fault.name for fault in FAULTS)]:
+        parser.error(f"no fault has {unknown[0]!r} in its name")
+    return args
 
 
 def play_round(world, schedule, kind, seconds):
@@ -57,14 +62,14 @@ def play(args, home, cluster):
     schedule = Schedule(rng, args.interval, args.only)
     rounds = max(2, math.ceil(args.duration / LONGEST_ROUND))
     totals = Counter()
-    for number, kind in zip(range(1, rounds + 1), itertools.cycle([ROLLOVER, AMNESIA])):
+    for number, kind in enumerate(itertools.cycle([ROLLOVER, AMNESIA]), 1):
+        if number > rounds and totals["lines"] >= args.lines and schedule.fired.total() >= args.faults:
+            break
         started, before = time.monotonic(), schedule.fired.total()
         world = World(home / f"round-{number}", cluster, rng, args.rate)
         difference = play_round(world, schedule, kind, args.duration / rounds)
         faults, seconds = schedule.fired.total() - before, time.monotonic() - started
-        print(
-            f"Round {number} of {rounds} ({kind}, {faults} faults, {seconds:.0f} s): {difference}", flush=True
-        )
+        print(f"Round {number} ({kind}, {faults} faults, {seconds:.0f} s): {difference}", flush=True)
         totals.update(lines=difference.written, lost=difference.lost.total())
         totals.update(doubled=difference.doubled.total(), altered=difference.foreign.total())
     return schedule, totals
@@ -89,7 +94,7 @@ def main():
     finally:
         cluster.kill()
     report(args.seed, schedule, totals)
-    if totals["lost"] or totals["doubled"] or totals["altered"] or not schedule.fired:
+    if totals["lost"] or totals["doubled"] or totals["altered"]:
         return 1
     shutil.rmtree(home)
     return 0

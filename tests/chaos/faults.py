@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import redis
 from harness import http_faults
-from harness.http_proxy import is_lookup
+from harness.http_proxy import DROP, is_lookup
 from harness.kafka_proxy import MESSAGE_TOO_LARGE, OUT_OF_ORDER_SEQUENCE
 from servers.process import HOST, reserve_port
 
@@ -29,14 +29,15 @@ class Fault:
     targets: Callable  # world -> what it may strike
     holds: Callable  # target -> what no other fault may touch meanwhile
     only_in: str | None
+    cards: int  # how often it is in the deck
 
 
 FAULTS = []
 
 
-def fault(targets=lambda _: [None], holds=lambda target: {target}, only_in=None, name=None):
+def fault(targets=lambda _: [None], holds=lambda target: {target}, only_in=None, name=None, cards=1):
     def register(run):
-        FAULTS.append(Fault(name or run.__name__.replace("_", " "), run, targets, holds, only_in))
+        FAULTS.append(Fault(name or run.__name__.replace("_", " "), run, targets, holds, only_in, cards))
         return run
 
     return register
@@ -80,10 +81,10 @@ def freeze(_world, member, rng):
     return True
 
 
-fault(agents, name="kill agent")(kill)
+fault(agents, name="kill agent", cards=4)(kill)
 fault(agents, name="stop agent")(stop)
 fault(agents, name="freeze agent")(freeze)
-fault(sinks, name="kill sink")(kill)
+fault(sinks, name="kill sink", cards=2)(kill)
 fault(sinks, name="stop sink", holds=lambda sink: {sink, "rollover"})(stop)
 fault(sinks, name="freeze sink", only_in=AMNESIA)(freeze)
 
@@ -130,13 +131,13 @@ def kill_sink_after_bulk_then_roll_over(world, sink, _rng):
 # Files
 
 
-@fault(lambda world: list(world.logs))
+@fault(lambda world: list(world.logs), cards=12)
 def rotate(world, log, _rng):
     log.rotate(**world.logs[log])
     return True
 
 
-@fault(agents)
+@fault(agents, cards=2)
 def rotate_twice_while_agent_is_dead(world, agent, _rng):
     agent.program.kill()
     for _ in range(2):
@@ -335,7 +336,7 @@ def fail_over_to_lagging_replica(world, _, _rng):
 # The index
 
 
-@fault(holds=lambda _: {"rollover"}, only_in=ROLLOVER)
+@fault(holds=lambda _: {"rollover"}, only_in=ROLLOVER, cards=2)
 def roll_over(world, _, _rng):
     world.pipe.search.rollover(world.pipe.index)
     return True
@@ -343,13 +344,12 @@ def roll_over(world, _, _rng):
 
 @fault(holds=lambda _: {"rollover"}, only_in=ROLLOVER)
 def drop_bulk_reply_then_roll_over(world, _, _rng):
-    def tamper(request):
-        reply = http_faults.drop_reply(request)
-        world.pipe.search.rollover(world.pipe.index)
-        return reply
-
-    with injected(world.sinks, tamper, times=1) as fired:
-        return within(PAST_TIMEOUTS, fired)
+    gate = http_faults.Gate(applied=True)
+    with injected(world.sinks, lambda request: gate(request) and DROP):
+        reached = within(PAST_TIMEOUTS, lambda: gate.held)
+    world.pipe.search.rollover(world.pipe.index)
+    gate.open()
+    return reached
 
 
 @fault(holds=lambda _: {"rollover"})

@@ -25,6 +25,7 @@ class Schedule:
                 self._collect(running, [future for future in running if future.done()])
                 if len(deck) < 5:
                     fresh = [fault for fault in self._faults if fault.only_in in (None, kind)]
+                    fresh = [fault for fault in fresh for _ in range(fault.cards)]
                     deck += self._rng.sample(fresh, len(fresh))
                 if dealt := self._deal(deck, world, set().union(*running.values())):
                     fault, target = dealt

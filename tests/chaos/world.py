@@ -79,7 +79,7 @@ class World:
         program = self.pipe.sink(
             kafka={"brokers": [proxy.address for proxy in kafka], "properties": properties},
             redis={"url": redis.url},
-            elasticsearch={"urls": [proxy.url for proxy in search], "timeout": "5s"},
+            elasticsearch={"urls": [proxy.url for proxy in search], "timeout": "7s"},
         )
         return Member(name, program, kafka, redis=redis, search=search)
 
