@@ -14,7 +14,7 @@ LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 LINT_SHELL = $(shell awk 'FNR == 1 { if (/^\#!.*[ \/](ba)?sh/) print FILENAME; nextfile }' $(LINT_FILES))
 TIDY_FLAGS = $(PROJECT_CFLAGS) $(CPPFLAGS)
 
-.PHONY: docs lint lint-format lint-tidy lint-python lint-shell format e2e test demo chaos outage
+.PHONY: docs lint lint-format lint-tidy lint-python lint-shell format e2e test demo chaos chaos-short outage
 
 lint:
 	@scripts/deps test
@@ -66,7 +66,7 @@ test:
 	+@$(PARALLEL) unit
 	+@$(MAKE) --no-print-directory fuzz
 	+@$(PARALLEL) model
-	+@scripts/stack run $(MAKE) --no-print-directory e2e
+	+@scripts/stack run sh -c '$(MAKE) --no-print-directory e2e && $(MAKE) --no-print-directory chaos-short'
 
 demo:
 	@scripts/deps build services python
@@ -80,6 +80,10 @@ chaos:
 	+@$(PARALLEL) all
 	@LOGONCE_BUILD=$(BUILD) scripts/stack run env $(PYTHON) -m chaos $(CHAOS) \
 		$(addprefix --seed ,$(SEED)) $(addprefix --duration ,$(DURATION)) $(addprefix --rate ,$(RATE))
+
+chaos-short:
+	+@$(PARALLEL) asan
+	scripts/stack run env $(PYTHON) -m chaos --seed $(or $(SEED),1) --duration 30 --rate 1000
 
 outage:
 	@scripts/deps build services python
