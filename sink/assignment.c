@@ -66,7 +66,8 @@ static void add_partition(struct assignment *assignment, const rd_kafka_topic_pa
                                     .first = NO_OFFSET,
                                     .next = MAX(place->offset, NO_OFFSET),
                                     .committed = NO_OFFSET,
-                                    .end = NO_OFFSET};
+                                    .end = NO_OFFSET,
+                                    .asked_end = NO_OFFSET};
     while (topic->by_number.count <= (size_t)place->partition)
         VEC_PUSH(&topic->by_number, NULL);
     topic->by_number.items[place->partition] = partition;
@@ -104,6 +105,10 @@ void assignment_take(struct assignment *assignment, const rd_kafka_topic_partiti
 void assignment_give_up(struct assignment *assignment)
 {
     /* The client would remember a pause when the partition comes back. */
+    VEC_FOREACH (partition, &assignment->partitions) {
+        assignment->topics[(*partition)->topic_number].paused |= (*partition)->at_end;
+        (*partition)->at_end = false;
+    }
     for (size_t i = 0; i < assignment->topic_count; i++) {
         assignment_pause(assignment, &assignment->topics[i], false);
         assignment->topics[i].by_number.count = 0;
@@ -146,7 +151,7 @@ bool assignment_arrive(struct assignment *assignment, struct partition *partitio
         run_rewind(&partition->run, offset);
         partition->replaced = false;
         partition->born_by = 0;
-        partition->end = partition->first = NO_OFFSET;
+        partition->end = partition->asked_end = partition->first = NO_OFFSET;
     } else if (partition->replaced) {
         return false;
     } else if (offset > partition->next) {
@@ -307,7 +312,7 @@ int64_t partition_high(const struct assignment *assignment, const struct partiti
     if (rd_kafka_get_watermark_offsets(assignment->client, partition->topic->name, partition->number, &low,
                                        &high))
         return NO_OFFSET;
-    return MAX(high, NO_OFFSET);
+    return MAX(high, partition->asked_end);
 }
 
 int64_t partition_position(const struct partition *partition)

@@ -12,9 +12,10 @@ struct partition {
     int64_t first; /* these are offsets, or NO_OFFSET while unknown */
     int64_t next;  /* of the record expected next */
     int64_t committed;
-    int64_t end;     /* where a run that ends will stop */
-    int64_t born_by; /* no later than this, in milliseconds, was record 0 stamped; 0 while unknown */
-    bool replaced;   /* the topic was recreated, and the reader is on its way back to the start */
+    int64_t end;       /* where a run that ends will stop */
+    int64_t asked_end; /* as the brokers last said while it was paused */
+    int64_t born_by;   /* no later than this, in milliseconds, was record 0 stamped; 0 while unknown */
+    bool replaced;     /* the topic was recreated, and the reader is on its way back to the start */
     bool after_gap;
     bool at_end;
 };

@@ -51,17 +51,11 @@ static void add_document(struct courier *courier, const struct walk *walk)
     buf_add_char(body, '\n');
 }
 
-static void doubt_from_now(struct errand *errand)
-{
-    errand->marks.doubted_at = clock_now();
-    errand->marks.sifted = false;
-}
-
 static void doubt_sent(struct courier *courier, struct errand *errand)
 {
     VEC_FOREACH (sent, &courier->sent)
         sent->document->stage = STAGE_DOUBTED;
-    doubt_from_now(errand);
+    errand_doubt_from_now(errand);
 }
 
 static void refuse(struct errand *errand, const struct sent_document *sent, struct span reason)
@@ -132,7 +126,7 @@ static void settle_items(struct courier *courier, struct errand *errand, const s
         } else {
             if (items[i].outcome == ITEM_UNKNOWN) {
                 sent->document->stage = STAGE_DOUBTED;
-                doubt_from_now(errand);
+                errand_doubt_from_now(errand);
             }
             if (!errand->cause.len) {
                 buf_printf(&errand->cause, "cannot index into %s: %d ", sent->target->name, items[i].status);
@@ -205,7 +199,7 @@ static enum step send_bulk(struct courier *courier, struct errand *errand)
     /* Another sink may have been given these records meanwhile, if this one was frozen or cut off. */
     if (clock_now() - errand->marks.judged_at > courier->shared->verdict_life) {
         batch_move(&errand->batch, STAGE_UNSENT, STAGE_DOUBTED);
-        doubt_from_now(errand);
+        errand_doubt_from_now(errand);
         return STEP_AGAIN;
     }
     const char *pipeline = courier->shared->config->elasticsearch.pipeline;

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "sink/health.h"
 #include "sink/message.h"
+#include "sink/reader.h"
 #include "sink/watch.h"
 
 #include <assert.h>
@@ -117,6 +118,9 @@ static void take_error(struct consumer *consumer, const rd_kafka_message_t *mess
             topic->missing = true;
     } else {
         trouble_report(&consumer->trouble, "cannot read %s: %s", name ? name : "from Kafka", cause);
+        /* A missing permission is reported once, and any other fault for as long as it lasts. */
+        bool lasts = message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED || !consumer->assigned;
+        consumer->trouble_ends_at = lasts ? NEVER : clock_now() + MINUTES;
     }
 }
 
@@ -144,8 +148,8 @@ static void feed(struct consumer *consumer, struct partition *partition, rd_kafk
 static void note_end(struct consumer *consumer, struct partition *partition, bool is_eof)
 {
     if (partition->end == NO_OFFSET)
-        partition->end = is_eof ? partition->next : MAX(partition_high(&consumer->assignment, partition), 0);
-    partition->at_end = is_eof || partition->next >= partition->end;
+        partition->end = is_eof ? partition->next : partition_high(&consumer->assignment, partition);
+    partition->at_end = is_eof || (partition->end != NO_OFFSET && partition->next >= partition->end);
     if (!partition->at_end || is_eof)
         return;
     AUTO_PARTITIONS *list = rd_kafka_topic_partition_list_new(1);
@@ -208,8 +212,8 @@ static bool read_records(struct consumer *consumer)
     }
     if (count)
         lanes_flush(consumer->lanes, consumer->full || has_read_all(consumer));
-    if (fed)
-        trouble_clear(&consumer->trouble, "records arrive again");
+    if (fed || clock_now() > consumer->trouble_ends_at)
+        trouble_clear(&consumer->trouble, "Kafka can be read again");
     if (consumer->weight_since_nudge >= NUDGE_EVERY) {
         reader_nudge(consumer->client);
         consumer->weight_since_nudge = 0;
@@ -234,17 +238,6 @@ static void steer(struct consumer *consumer)
             assignment_pause(assignment, topic, false);
 }
 
-static void restart_recreated(struct consumer *consumer)
-{
-    AUTO_PARTITIONS *recreated = watch_take_recreated(consumer->watch);
-    for (int i = 0; recreated && i < recreated->cnt; i++) {
-        const rd_kafka_topic_partition_t *place = &recreated->elems[i];
-        struct partition *partition = assignment_find(&consumer->assignment, place->topic, place->partition);
-        if (partition && partition->born_by == place->offset && !partition->at_end)
-            assignment_restart(&consumer->assignment, partition);
-    }
-}
-
 static void commit(struct consumer *consumer, bool is_due)
 {
     if (!is_replay(consumer) && assignment_await_commits(&consumer->assignment, 0) && is_due)
@@ -265,10 +258,8 @@ bool consumer_work(struct consumer *consumer, int fd)
     if (is_tick) {
         consumer->tick_at = now + TICK;
         kafka_link_recheck(&consumer->link, consumer->client);
-        if (consumer->watch) {
-            restart_recreated(consumer);
-            health_publish(consumer);
-        }
+        if (consumer->watch)
+            watch_exchange(consumer->watch, &consumer->assignment, health_publish(consumer));
     }
     bool has_room_now = consumer->full && has_room(consumer, consumer->full, consumer->budget);
     bool goes_on = has_more || has_room_now || consumer_is_finished(consumer);
@@ -328,7 +319,7 @@ struct consumer *consumer_start(const struct sink_config *config, struct consume
                    .dead_letters = dead_letters},
         .link = {.owner = consumer},
         .dead_letter_topic = {.name = config->kafka.dead_letter_topic, .index = config->elasticsearch.index},
-        .budget = (size_t)MAX(2 * config->lanes * config->elasticsearch.bulk_size, BUDGET_MIN),
+        .budget = (size_t)MAX((config->lanes + 2) * config->elasticsearch.bulk_size, BUDGET_MIN),
         .moved_at = clock_now()};
     consumer->client = reader_new(&config->kafka, &consumer->link, on_rebalance, error);
     if (!consumer->client) {

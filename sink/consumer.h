@@ -29,6 +29,7 @@ struct consumer {
     struct lanes *lanes;
     struct watch *watch; /* NULL in a replay */
     struct trouble trouble;
+    int64_t trouble_ends_at;
     size_t budget;
     bool assigned;
     bool has_heard;           /* from Kafka */

@@ -99,7 +99,8 @@ static enum step claim(struct courier *courier, struct errand *errand)
     if (!ledger_claim(&courier->ledger, &errand->batch.claims))
         return fail_at_ledger(courier, errand);
     errand->marks.claimed = true;
-    errand->marks.doubted_at = is_old_doubt(courier, &errand->batch) ? courier->replayed_since : clock_now();
+    errand->marks.is_old_doubt = is_old_doubt(courier, &errand->batch);
+    errand->marks.doubted_at = errand->marks.is_old_doubt ? courier->replayed_since : clock_now();
     apply_verdicts(errand);
     return STEP_AGAIN;
 }
@@ -117,7 +118,6 @@ static enum step create(struct courier *courier, struct errand *errand)
 static enum step bury(struct courier *courier, struct errand *errand)
 {
     struct shared *shared = courier->shared;
-    size_t count = batch_count(&errand->batch, STAGE_DEAD);
     if (shared->dead_letters) { /* they are in the topic already */
         stat_add(STAT_DEAD_LETTERS, (int64_t)batch_move(&errand->batch, STAGE_DEAD, STAGE_DONE));
         return STEP_AGAIN;
@@ -126,9 +126,9 @@ static enum step bury(struct courier *courier, struct errand *errand)
         return STEP_FAILED;
     static _Atomic int64_t next_notice_at;
     if (notice_is_due(&next_notice_at))
-        log_error("%zu events could not be indexed, and are in the topic %s; `logonce-sink dead-letters` "
+        log_error("some events could not be indexed, and are in the topic %s; `logonce-sink dead-letters` "
                   "lists them",
-                  count, shared->config->kafka.dead_letter_topic);
+                  shared->config->kafka.dead_letter_topic);
     return STEP_AGAIN;
 }
 
@@ -138,6 +138,8 @@ static enum step finish(struct courier *courier, struct errand *errand)
         return fail_at_ledger(courier, errand);
     if (courier->shared->replay_began_at && errand->marks.wrote)
         note_replayed(courier, &errand->batch);
+    if (courier->body.room > 4 * (size_t)courier->shared->config->elasticsearch.bulk_size)
+        buf_free(&courier->body); /* a giant has passed */
     stat_add(STAT_EMPTY, (int64_t)errand->batch.empty_count);
     stat_add(STAT_UNPARSED, (int64_t)builder_take_unparsed(courier->builder));
     return STEP_DONE;

@@ -3,6 +3,7 @@
  * errand that cannot go on is handed back, and resumes where it stood. */
 #pragma once
 
+#include "common/clock.h"
 #include "dedup/ledger.h"
 #include "sink/bulk_reply.h"
 #include "sink/dead_letter.h"
@@ -22,6 +23,7 @@ struct shared {
 struct progress_marks {
     bool claimed;
     bool distrusts_unrefreshed; /* somebody may just have deleted these documents */
+    bool is_old_doubt;          /* in a replay: it arose when that began */
     bool sifted;                /* searched once, ahead of the refresh */
     bool lookup_was_slow;
     bool wrote;
@@ -75,6 +77,12 @@ enum step courier_advance(struct courier *courier, struct errand *errand);
 static inline bool errand_is_revoked(const struct shared *shared, const struct errand *errand)
 {
     return errand->batch.deliveries.first->generation != shared->generation;
+}
+
+static inline void errand_doubt_from_now(struct errand *errand)
+{
+    errand->marks.doubted_at = clock_now();
+    errand->marks.sifted = errand->marks.is_old_doubt = false;
 }
 
 /* The steps, for courier.c. Each settles some documents of one stage. */

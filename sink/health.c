@@ -128,7 +128,7 @@ static void set_held_gauges(const struct consumer *consumer)
     }
 }
 
-void health_publish(struct consumer *consumer)
+struct buf health_publish(struct consumer *consumer)
 {
     AUTO_BUF cause = {0};
     int64_t lasted = describe_trouble(consumer, &cause);
@@ -139,17 +139,11 @@ void health_publish(struct consumer *consumer)
     report_sink(report, lasted, &cause);
     report_table(report, "partitions",
                  COLUMNS("topic", "partition", "position", "end", "lag", "paused", "holding"));
-    rd_kafka_topic_partition_list_t *births = rd_kafka_topic_partition_list_new(0);
-    VEC_FOREACH (item, &consumer->assignment.partitions) {
-        const struct partition *partition = *item;
-        report_partition(report, consumer, partition);
-        if (partition->born_by && partition->next > 0)
-            rd_kafka_topic_partition_list_add(births, partition->topic->name, partition->number)->offset =
-                partition->born_by;
-    }
+    VEC_FOREACH (partition, &consumer->assignment.partitions)
+        report_partition(report, consumer, *partition);
     struct buf state = {0};
     report_finish(report, &state);
-    watch_update(consumer->watch, &state, births);
+    return state;
 }
 
 void health_forget_partitions(void)

@@ -4,8 +4,8 @@
 
 #include "sink/consumer.h"
 
-/* Call about once a second. */
-void health_publish(struct consumer *consumer);
+/* Call about once a second. Returns the state as presence.h describes it, which the caller frees. */
+struct buf health_publish(struct consumer *consumer);
 void health_forget_partitions(void);
 
 bool health_in_flight(const struct consumer *consumer);

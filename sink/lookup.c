@@ -206,6 +206,10 @@ enum step look_up_doubted(struct courier *courier, struct errand *errand)
 {
     struct progress_marks *marks = &errand->marks;
     int64_t began_at = clock_now();
+    /* A refresh from before a long hold would not show what another sink wrote during it. */
+    if (!marks->is_old_doubt &&
+        began_at - marks->doubted_at > courier->shared->verdict_life + REFRESH_SPACING)
+        errand_doubt_from_now(errand);
     /* If some documents keep an older verdict, the batch keeps its age. */
     bool renews_all = !batch_count(&errand->batch, STAGE_UNSENT);
     enum step result = STEP_AGAIN;

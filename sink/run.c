@@ -26,6 +26,8 @@ static void tune_allocator(void)
 {
     mallopt(M_MMAP_THRESHOLD, 16 * MIB);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+    /* Or each broker's thread would keep a peak of its own. */
+    mallopt(M_ARENA_MAX, 1);
 }
 
 /* A Redis that is merely down is waited for. */

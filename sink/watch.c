@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "sink/presence.h"
+#include "sink/reader.h"
 
 #include <assert.h>
 #include <limits.h>
@@ -11,6 +12,16 @@
 #define PUBLISH_SPACING 1500
 #define CHECK_EVERY (5 * SECONDS)
 #define CHECK_TIMEOUT (2 * SECONDS)
+
+/* As questions and as answers. Either list may be NULL in an answer. */
+struct watch_lists {
+    /* A partition's offset is a time in milliseconds that its record 0 is no newer than. The answer has those
+     * for which that has become untrue. The client cannot see by itself that a topic was recreated and filled
+     * past its position. */
+    rd_kafka_topic_partition_list_t *births;
+    /* Paused partitions, of whose growth the client hears nothing. The answer has their ends. */
+    rd_kafka_topic_partition_list_t *ends;
+};
 
 struct watch {
     const struct sink_config *config;
@@ -24,34 +35,51 @@ struct watch {
     pthread_cond_t news;
     bool ending;
     struct buf state;
-    rd_kafka_topic_partition_list_t *births;
-    rd_kafka_topic_partition_list_t *recreated;
+    struct watch_lists questions;
+    struct watch_lists answers;
 };
 
-static void replace_list(rd_kafka_topic_partition_list_t **place, rd_kafka_topic_partition_list_t *list)
+static void watch_lists_free(struct watch_lists *lists)
 {
-    partition_list_free(place);
-    *place = list;
+    partition_list_free(&lists->births);
+    partition_list_free(&lists->ends);
 }
 
-static void check_births(struct watch *watch, const rd_kafka_topic_partition_list_t *births)
+static struct watch_lists take_lists(struct watch_lists *place)
 {
-    AUTO_PARTITIONS *newer = rd_kafka_topic_partition_list_copy(births);
-    for (int i = 0; i < newer->cnt; i++)
-        newer->elems[i].offset++;
-    if (!newer->cnt || rd_kafka_offsets_for_times(watch->client, newer, CHECK_TIMEOUT))
-        return;
-    rd_kafka_topic_partition_list_t *recreated = rd_kafka_topic_partition_list_new(0);
-    for (int i = 0; i < births->cnt; i++) {
-        const rd_kafka_topic_partition_t *birth = &births->elems[i];
+    struct watch_lists lists = *place;
+    *place = (struct watch_lists){0};
+    return lists;
+}
+
+/* Returns the offset of the first record later than each partition's time, or NULL. */
+static rd_kafka_topic_partition_list_t *ask_offsets(struct watch *watch,
+                                                    const rd_kafka_topic_partition_list_t *times)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_copy(times);
+    for (int i = 0; i < list->cnt; i++)
+        list->elems[i].offset += list->elems[i].offset != RD_KAFKA_OFFSET_END;
+    if (list->cnt && !rd_kafka_offsets_for_times(watch->client, list, CHECK_TIMEOUT))
+        return list;
+    partition_list_free(&list);
+    return NULL;
+}
+
+static void answer(struct watch *watch, const struct watch_lists *questions)
+{
+    struct watch_lists answers = {rd_kafka_topic_partition_list_new(0), ask_offsets(watch, questions->ends)};
+    AUTO_PARTITIONS *newer = ask_offsets(watch, questions->births);
+    for (int i = 0; newer && i < questions->births->cnt; i++) {
+        const rd_kafka_topic_partition_t *birth = &questions->births->elems[i];
         const rd_kafka_topic_partition_t *found =
             rd_kafka_topic_partition_list_find(newer, birth->topic, birth->partition);
         if (found && !found->err && found->offset == 0)
-            rd_kafka_topic_partition_list_add(recreated, birth->topic, birth->partition)->offset =
+            rd_kafka_topic_partition_list_add(answers.births, birth->topic, birth->partition)->offset =
                 birth->offset;
     }
     pthread_mutex_lock(&watch->lock);
-    replace_list(&watch->recreated, recreated);
+    watch_lists_free(&watch->answers);
+    watch->answers = answers;
     pthread_mutex_unlock(&watch->lock);
 }
 
@@ -74,21 +102,20 @@ static void *run_watch(void *context)
     int64_t publish_at = 0, check_at = 0;
     pthread_mutex_lock(&watch->lock);
     while (!watch->ending) {
-        if (!watch->births) {
+        if (!watch->questions.births) {
             pthread_cond_wait(&watch->news, &watch->lock);
             continue;
         }
         AUTO_BUF state = watch->state;
-        AUTO_PARTITIONS *births = watch->births;
+        CLEANUP(watch_lists_free) struct watch_lists questions = take_lists(&watch->questions);
         watch->state = (struct buf){0};
-        watch->births = NULL;
         pthread_mutex_unlock(&watch->lock);
         if (clock_now() >= publish_at) {
             publish(watch, buf_span(&state));
             publish_at = clock_now() + PUBLISH_SPACING;
         }
-        if (clock_now() >= check_at && births->cnt) {
-            check_births(watch, births);
+        if (clock_now() >= check_at && questions.births->cnt + questions.ends->cnt) {
+            answer(watch, &questions);
             check_at = clock_now() + CHECK_EVERY;
         }
         pthread_mutex_lock(&watch->lock);
@@ -129,30 +156,55 @@ void watch_free(struct watch *watch)
     pthread_join(watch->thread, NULL);
     redis_close(&watch->redis);
     buf_free(&watch->state);
-    partition_list_free(&watch->births);
-    partition_list_free(&watch->recreated);
+    watch_lists_free(&watch->questions);
+    watch_lists_free(&watch->answers);
     free(watch->instance);
     free(watch);
 }
 
-void watch_update(struct watch *watch, struct buf *state, rd_kafka_topic_partition_list_t *births)
+static struct watch_lists make_questions(const struct assignment *assignment)
 {
-    pthread_mutex_lock(&watch->lock);
-    buf_free(&watch->state);
-    watch->state = *state;
-    *state = (struct buf){0};
-    replace_list(&watch->births, births);
-    pthread_cond_signal(&watch->news);
-    pthread_mutex_unlock(&watch->lock);
+    struct watch_lists lists = {rd_kafka_topic_partition_list_new(0), rd_kafka_topic_partition_list_new(0)};
+    VEC_FOREACH (item, &assignment->partitions) {
+        const struct partition *partition = *item;
+        const char *topic = partition->topic->name;
+        if (partition->born_by && partition->next > 0)
+            rd_kafka_topic_partition_list_add(lists.births, topic, partition->number)->offset =
+                partition->born_by;
+        if (assignment->topics[partition->topic_number].paused)
+            rd_kafka_topic_partition_list_add(lists.ends, topic, partition->number)->offset =
+                RD_KAFKA_OFFSET_END;
+    }
+    return lists;
 }
 
-rd_kafka_topic_partition_list_t *watch_take_recreated(struct watch *watch)
+static void apply_answers(struct assignment *assignment, const struct watch_lists *answers)
+{
+    for (int i = 0; answers->births && i < answers->births->cnt; i++) {
+        const rd_kafka_topic_partition_t *birth = &answers->births->elems[i];
+        struct partition *partition = assignment_find(assignment, birth->topic, birth->partition);
+        if (partition && partition->born_by == birth->offset && !partition->at_end)
+            assignment_restart(assignment, partition);
+    }
+    for (int i = 0; answers->ends && i < answers->ends->cnt; i++) {
+        const rd_kafka_topic_partition_t *end = &answers->ends->elems[i];
+        struct partition *partition = assignment_find(assignment, end->topic, end->partition);
+        if (partition && !end->err && end->offset >= 0)
+            partition->asked_end = end->offset;
+    }
+}
+
+void watch_exchange(struct watch *watch, struct assignment *assignment, struct buf state)
 {
     pthread_mutex_lock(&watch->lock);
-    rd_kafka_topic_partition_list_t *recreated = watch->recreated;
-    watch->recreated = NULL;
+    CLEANUP(watch_lists_free) struct watch_lists answers = take_lists(&watch->answers);
+    buf_free(&watch->state);
+    watch->state = state;
+    watch_lists_free(&watch->questions);
+    watch->questions = make_questions(assignment);
+    pthread_cond_signal(&watch->news);
     pthread_mutex_unlock(&watch->lock);
-    return recreated;
+    apply_answers(assignment, &answers);
 }
 
 const struct trouble *watch_trouble(const struct watch *watch)

@@ -2,7 +2,7 @@
  * for topics that were recreated. The consumer thread calls. */
 #pragma once
 
-#include "sink/reader.h"
+#include "sink/assignment.h"
 
 struct watch;
 
@@ -11,14 +11,9 @@ struct watch *watch_start(const struct sink_config *config, rd_kafka_t *client);
 void watch_wind_down(struct watch *watch);
 void watch_free(struct watch *watch);
 
-/* Takes both. `state` is as presence.h describes. In `births`, a partition's offset is a time in milliseconds
- * that its record 0 is known to be no newer than. */
-void watch_update(struct watch *watch, struct buf *state, rd_kafka_topic_partition_list_t *births);
-
-/* Returns those of `births` whose record 0 has become newer, or NULL. The caller frees the list.
- * The client cannot see that itself where a topic is recreated and filled past its position between fetches.
- */
-rd_kafka_topic_partition_list_t *watch_take_recreated(struct watch *watch);
+/* Call about once a second. Takes `state` to publish, acts on what the thread has found out about the
+ * partitions, and gives it the next questions. */
+void watch_exchange(struct watch *watch, struct assignment *assignment, struct buf state);
 
 /* Why Redis cannot be reached, which an idle sink's lanes would not notice. */
 const struct trouble *watch_trouble(const struct watch *watch);

@@ -30,7 +30,8 @@ def test_a_long_outage_of_the_index_keeps_the_sink_in_its_group_and_its_log_quie
     more_than_the_sink_holds(pipe, "held")
     wait_metric(sink, "held_seconds", 9)
     assert proxy.url in wait_ready(sink, False)
-    assert sink.metric("logonce_sink_lag_records") > 0
+    send(pipe, numbered(20, "while paused"), size=1)
+    wait_metric(sink, "lag_records", 30 + 20)
     proxy.up()
     settle(pipe)
     wait_ready(sink)
