@@ -96,10 +96,10 @@ def test_each_deb_alone_has_all_that_its_program_needs(root, name):
     root.run("setpriv", "--reuid", name, "--regid", name, "--clear-groups", name, "check", "--offline")
     config = f"/etc/logonce/{name.removeprefix('logonce-')}.yaml"
     assert root.run("stat", "-c", "%U %G %a", config).stdout.split() == ["root", name, "640"]
-    commands = re.findall(r"^  ([a-z]+) ", root.run(name, "--help").stdout, re.M)
+    commands = re.findall(r"^  ([a-z][a-z-]*) ", root.run(name, "--help").stdout, re.M)
     page = root.run("zcat", f"/usr/share/man/man8/{name}.8.gz").stdout
     assert commands
-    assert re.findall(r"^\.SS (\w+)", page, re.M) == commands
+    assert re.findall(r"^\.SS (\S+)", page, re.M) == commands
 
     def completions(*words):
         script = f""". /usr/share/bash-completion/completions/{name}; COMP_WORDS=("$0" "$@"); COMP_CWORD=$#
@@ -202,6 +202,7 @@ def test_the_rpms_install_upgrade_and_ship(pipe, root):
         root.run("rpm", "--upgrade", "--nodeps", "--replacepkgs", *files)
     assert_each_line_arrived_once(pipe)
     for name in PROGRAMS:
+        assert (root / f"/usr/share/man/man8/{name}.8.gz").exists()
         elf = run("readelf", "--wide", "--dynamic", "--dyn-syms", root / f"/usr/bin/{name}").stdout
         assert all(mark in elf for mark in ("BIND_NOW", " PIE", "__stack_chk_fail", "printf_chk"))
 
