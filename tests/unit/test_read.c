@@ -64,7 +64,8 @@ TEST(an_archive_reads_like_its_text_at_any_offset)
         size_t len = draw(&seed, 150000);
         got.len = 0;
         got.len = (size_t)content_read(&archive, offset, buf_reserve(&got, len + 1), len);
-        assert_span_equal(buf_span(&got), ((struct span){text.data + offset, MIN(len, text.len - offset)}));
+        assert_span_equal(buf_span(&got),
+                          ((struct span){buf_text(&text) + offset, MIN(len, text.len - offset)}));
     }
     assert_int_equal(content_read(&archive, text.len + 5, got.data, 1), 0);
 }
