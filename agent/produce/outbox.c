@@ -6,6 +6,8 @@
 #include "common/log.h"
 #include "common/metrics.h"
 
+#include <assert.h>
+
 /* Each request costs far more than a short block does. The first block after a pause leaves at once, and
  * those that follow closely are gathered. */
 #define GATHER_FOR 25
@@ -264,6 +266,7 @@ int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_forma
     bool began_empty = !outbox->flying_parts;
     while (outbox->unsent) {
         struct part *part = outbox->unsent;
+        assert(part->outbox == outbox);
         if (now < outbox->retry_at)
             return outbox->retry_at;
         if (part->reports_due) {

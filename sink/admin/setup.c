@@ -187,7 +187,8 @@ static void draw_up(struct setup *setup, const char *sources, int partitions)
 static const char *pattern_shared_with_others(const struct index_patterns *patterns)
 {
     VEC_FOREACH (pattern, &patterns->list)
-        if (span_starts_with(span_of(*pattern), SPAN("logs-*")) || **pattern == '*')
+        if (span_starts_with(span_of(*pattern), SPAN("logs-*")) ||
+            span_starts_with(span_of(*pattern), SPAN("*")))
             return *pattern;
     return NULL;
 }

@@ -17,8 +17,9 @@ def test_documents_deleted_from_the_middle_of_a_file_are_found_and_restored(pipe
     width = len(pipe.written[0]) + 1
     pipe.search.delete_hits(pipe.hits({"range": {"log.offset": {"gte": 400 * width, "lt": 450 * width}}}))
     assert pipe.count() == 950
-    report = json.dumps(json.loads(sink.run("verify", "--json", status=1).stdout))
-    assert all(str(part) in report for part in (path, 400 * width, 450 * width))
+    (fault,) = json.loads(sink.run("verify", "--json", status=1).stdout)["faults"]
+    assert (fault["path"], fault["fault"]) == (str(path), "missing")
+    assert (fault["start"], fault["end"]) == (400 * width, 450 * width)
 
     if remedy == "replay":
         sink.run("replay", "--since", "1h")

@@ -103,7 +103,8 @@ static void halves_hold_what_the_whole_held(UNUSED void **state)
 
 int main(void)
 {
-    seed = getenv("SEED") ? (unsigned)strtoul(getenv("SEED"), NULL, 10) : 1;
+    const char *given = getenv("SEED");
+    seed = given ? (unsigned)strtoul(given, NULL, 10) : 1;
     printf("SEED=%u\n", seed);
     const struct CMUnitTest tests[] = {cmocka_unit_test(halves_hold_what_the_whole_held)};
     return cmocka_run_group_tests(tests, NULL, NULL);
