@@ -1,0 +1,1 @@
+"""`make bench`: logonce and tuned peers, in turn, on real servers."""
