@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from . import chart
-from .cases import agent, scale, sink
+from .cases import agent, faults, index, live, scale, sink
 from .lab import Lab
 from .shippers import SHIPPERS
 
@@ -19,6 +19,11 @@ CASES: dict[str, Callable[[Lab], None]] = {
     **{f"agent-{name}": partial(agent.feature, name) for name in agent.FEATURES},
     "sink": sink.plain,
     **{f"sink-{name}": partial(sink.feature, name) for name in sink.FEATURES},
+    "pipeline": index.pipeline,
+    "recovery": index.recovery,
+    "trickle": live.trickle,
+    "latency": live.latency,
+    "faults": faults.compare_all,
     "lanes": sink.lanes,
     "shapes": scale.shapes,
     "idle": scale.idle,

@@ -1,4 +1,4 @@
-"""Seeded logs. A plain line has 160 bytes on average, of which zstd -1 leaves about 24, as of HDFS's logs."""
+"""Seeded logs. A plain line has 160 bytes on average, of which zstd -1 leaves about 21."""
 
 import gzip
 import json
@@ -39,6 +39,7 @@ class Entry:
     peer: str
     user: str
     size: int
+    request: int
     text: str
 
     def stamp(self, layout: str) -> str:
@@ -64,11 +65,12 @@ def entries() -> Iterator[Entry]:
         text = template.format(
             big=bits >> 68, size=size, peer=peer, user=user, small=bits >> 41 & 15, hex=f"{bits >> 96:08x}"
         )
-        yield Entry(now, level, f"org.example.{logger}", f"worker-{bits >> 45 & 3}", peer, user, size, text)
+        thread, request = f"worker-{bits >> 45 & 3}", bits >> 47 & 0xFFFFF
+        yield Entry(now, level, f"org.example.{logger}", thread, peer, user, size, request, text)
 
 
 def _plain(e: Entry) -> str:
-    return f"{e.iso} {e.level} [{e.thread}] {e.logger}: {e.text}"
+    return f"{e.iso} {e.level} [{e.thread}] {e.logger}: {e.text} #{e.request:05x}"
 
 
 def _java(e: Entry) -> str:
