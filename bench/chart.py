@@ -19,7 +19,9 @@ def draw(report: Report) -> str | None:
         name: [(row, row.best_peer) for row in rows if row.charted and row.best_peer]
         for name, rows in report.sections.items()
     }
-    longest = max((max(best[0], row.figures[OURS]) for rows in sections.values() for row, best in rows), default=0)
+    longest = max(
+        (max(best[0], row.figures[OURS]) for rows in sections.values() for row, best in rows), default=0
+    )
     if not longest:
         return None
     shapes, y = [], 14
@@ -35,8 +37,12 @@ def draw(report: Report) -> str | None:
             ]
             for top, (value, colour, label) in zip((y, y + BAR + 1), bars, strict=True):
                 length = value / longest * BARS
-                shapes.append(f'<rect x="{LABELS}" y="{top}" width="{length:.1f}" height="{BAR}" fill="{colour}"/>')
-                shapes.append(_text(LABELS + length + 5, top + BAR - 1, f"{number(value)} {label}", 'font-size="11"'))
+                shapes.append(
+                    f'<rect x="{LABELS}" y="{top}" width="{length:.1f}" height="{BAR}" fill="{colour}"/>'
+                )
+                shapes.append(
+                    _text(LABELS + length + 5, top + BAR - 1, f"{number(value)} {label}", 'font-size="11"')
+                )
             y += PITCH
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y + 6}" font-family="sans-serif" '

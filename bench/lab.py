@@ -51,7 +51,9 @@ class Lab:
             pipe.kafka.create_topic(pipe.topic, PARTITIONS, topic_config)
             yield pipe
 
-    def each(self, shippers: Iterable[Shipper], what: str, run: Callable[[Shipper, Pipeline], T]) -> dict[str, T]:
+    def each(
+        self, shippers: Iterable[Shipper], what: str, run: Callable[[Shipper, Pipeline], T]
+    ) -> dict[str, T]:
         """Runs them in turn. A peer that fails has no figure, and the report says why."""
         results = {}
         for shipper in shippers:
@@ -63,7 +65,9 @@ class Lab:
                 if shipper is LOGONCE:
                     raise
                 print(error, file=sys.stderr)
-                self.report.notes.append(f"{what}: {shipper.name} has no figure: {str(error).splitlines()[0]}")
+                self.report.notes.append(
+                    f"{what}: {shipper.name} has no figure: {str(error).splitlines()[0]}"
+                )
             print(f"  {what}, {shipper.name}: {time.monotonic() - started:.1f} s", file=sys.stderr)
         return results
 
@@ -91,7 +95,11 @@ def run_agent(shipper: Shipper, pipe: Pipeline, job: AgentJob, events: list[str]
         if len(arrived) >= len(events) or cost.broker_bytes == before:
             break
     if sorted(arrived) != sorted(events):
-        raise DeliveryError(f"{compare(arrived, events)}\n{agent.log[-2000:]}")
+        difference = compare(arrived, events)
+        # Dropping a peer for a few wrong lines would flatter us.
+        if shipper is LOGONCE or difference.lost.total() > len(events) / 100:
+            raise DeliveryError(f"{difference}\n{agent.log[-2000:]}")
+        cost.flaw = str(difference).splitlines()[0]
     agent.kill()
     return cost
 

@@ -22,6 +22,7 @@ class Cost:
     mib: float  # peak resident
     seconds: float
     broker_bytes: int = 0
+    flaw: str = ""
 
     @property
     def cpu_per_million(self) -> float:
@@ -51,7 +52,7 @@ def settle(program: Program, progress: Callable[[], int], goal: int, quiet: floa
     while reached < goal and time.monotonic() - moved_at < (quiet if reached else FIRST_PROGRESS_WITHIN):
         time.sleep(0.02)
         if not program.running:
-            raise DeliveryError(f"it ended early:\n{program.log[-2000:]}")
+            raise DeliveryError(f"it exited with status {program.wait()}\n{program.log[-2000:]}")
         if (now := progress()) != reached:
             reached, moved_at = now, time.monotonic()
     return moved_at

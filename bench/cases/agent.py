@@ -26,7 +26,9 @@ FEATURES = {
 def _ship(lab: Lab, shippers: list[Shipper], job: AgentJob, events: list[str]) -> dict[str, Cost]:
     lines = sum(event.count("\n") + 1 for event in events)
     able = [shipper for shipper in shippers if job.feature in shipper.agent_features]
-    return lab.each(able, job.feature, lambda shipper, pipe: run_agent(shipper, pipe, job, events, lines))
+    costs = lab.each(able, job.feature, lambda shipper, pipe: run_agent(shipper, pipe, job, events, lines))
+    lab.report.notes += [f"{job.feature}, {name}: {cost.flaw}." for name, cost in costs.items() if cost.flaw]
+    return costs
 
 
 def cpu_of(costs: dict[str, Cost]) -> dict[str, float]:
@@ -66,13 +68,17 @@ def add_feature(lab: Lab, program: str, section: str, feature: str, costs: dict[
     lab.report.add(section, Row(feature, cpu_of(costs), times=3, charted=True))
     if program in lab.plain_cpu:
         times = costs[OURS].cpu_per_million / lab.plain_cpu[program]
-        lab.report.add("Features, as a multiple of our plain path", Row(f"{program}: {feature}", ours(times), at_most=4))
+        lab.report.add(
+            "Features, as a multiple of our plain path", Row(f"{program}: {feature}", ours(times), at_most=4)
+        )
 
 
 def feature(name: str, lab: Lab) -> None:
     count = lab.lines // (8 if name == "multiline" else 4)  # a trace has many lines
     # The other features rest on how generated lines look.
-    events = lab.events(count=count) if name in ("gzip", "format: json") else logs.generate(FEATURES[name], count)
+    events = (
+        lab.events(count=count) if name in ("gzip", "format: json") else logs.generate(FEATURES[name], count)
+    )
     with lab.folder() as folder:
         job = AgentJob(logs.write(folder, events, name), name)
         if name == "redaction":

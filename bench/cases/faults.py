@@ -65,12 +65,18 @@ def _outcome(fault: Callable[[Program, Pipeline], None], shipper: Shipper, pipe:
     _ship_and_stop(agent, pipe)
     if shipper is LOGONCE:
         LOGONCE.sink(pipe, SinkJob(pipe.search.url)).once()
-    difference: Difference = compare(pipe.indexed() if shipper is LOGONCE else shipper.produced(pipe), pipe.written)
+    difference: Difference = compare(
+        pipe.indexed() if shipper is LOGONCE else shipper.produced(pipe), pipe.written
+    )
     return difference
 
 
 def compare_all(lab: Lab) -> None:
-    faults = {f"{KILLS} kills": _kills, "two gzip rotations while stopped": _rotations, "state deleted": _state_loss}
+    faults = {
+        f"{KILLS} kills": _kills,
+        "two gzip rotations while stopped": _rotations,
+        "state deleted": _state_loss,
+    }
     for what, fault in faults.items():
         found = lab.each(SHIPPERS, what, partial(_outcome, fault))
         lab.report.add(

@@ -82,7 +82,10 @@ def pipeline(lab: Lab) -> None:
     lab.report.add(
         "Whole pipeline, CPU seconds per million lines",
         Row("peer with ids and dynamic mapping", totals(bills), times=2),
-        *(Row(f"of which {part}", {name: bills[name].cpu[part] for name in bills}) for part in bills[OURS].cpu),
+        *(
+            Row(f"of which {part}", {name: bills[name].cpu[part] for name in bills})
+            for part in bills[OURS].cpu
+        ),
         Row("peer with ids and our template", totals(alike)),
     )
     lab.report.add(

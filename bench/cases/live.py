@@ -41,7 +41,9 @@ def _redis_calls(pipe: Pipeline) -> int:
 
 def _usage(pipe: Pipeline, pids: dict[str, int]) -> dict[str, float]:
     records = sum(pipe.kafka.end_offsets(pipe.topic).values())
-    return {"records": records, "calls": _redis_calls(pipe)} | {name: cpu_seconds(pids[name]) for name in pids}
+    return {"records": records, "calls": _redis_calls(pipe)} | {
+        name: cpu_seconds(pids[name]) for name in pids
+    }
 
 
 def trickle(lab: Lab) -> None:
@@ -95,7 +97,10 @@ class Delays:
 
 def _delays(shipper: Shipper, lab: Lab) -> Delays:
     """From just before the write to the broker's own stamp, which is rounded up to the millisecond."""
-    with lab.pipeline(**{"message.timestamp.type": "LogAppendTime"}) as pipe, _appending(pipe, QUIET_FILES) as files:
+    with (
+        lab.pipeline(**{"message.timestamp.type": "LogAppendTime"}) as pipe,
+        _appending(pipe, QUIET_FILES) as files,
+    ):
         agent = shipper.agent(pipe, AgentJob(pipe.logs)).start()
         wait_for_topic(agent, pipe, quiet=1.5)
 
@@ -115,7 +120,9 @@ def _delays(shipper: Shipper, lab: Lab) -> Delays:
             raise DeliveryError(f"{shipper.name}: {difference}")
 
     def of(kind: str) -> list[float]:
-        return sorted(stamp - float(line.split()[-1]) for line, stamp in stamps.items() if line.startswith(kind))
+        return sorted(
+            stamp - float(line.split()[-1]) for line, stamp in stamps.items() if line.startswith(kind)
+        )
 
     return Delays(of("quiet"), of("steady"))
 

@@ -53,7 +53,9 @@ def idle(lab: Lab) -> None:
         busy = {name: (cpu_seconds(agents[name].pid) - before[name]) / IDLE_SECONDS * 100 for name in agents}
         mib = {name: resident_mib(agent.pid, "VmRSS") for name, agent in agents.items()}
     lab.report.add(
-        f"{IDLE_FILES:,} idle files", Row("memory, MiB", mib, at_most=20), Row("% of a core", busy, at_most=0.1)
+        f"{IDLE_FILES:,} idle files",
+        Row("memory, MiB", mib, at_most=20),
+        Row("% of a core", busy, at_most=0.1),
     )
 
 
@@ -120,5 +122,7 @@ def shapes(lab: Lab) -> None:
     for what, (events, copies) in inputs.items():
         agent, sink, gigabytes = _through(lab, events, copies)
         for program, cost, limit in (("agent", agent, 16), ("sink", sink, 64)):
-            lab.report.add("Other inputs, CPU seconds per GB", Row(f"{program}: {what}", ours(cost.cpu / gigabytes)))
+            lab.report.add(
+                "Other inputs, CPU seconds per GB", Row(f"{program}: {what}", ours(cost.cpu / gigabytes))
+            )
             lab.report.add("Other inputs, peak MiB", Row(f"{program}: {what}", ours(cost.mib), at_most=limit))

@@ -42,7 +42,18 @@ def _fill(shipper: Shipper, pipe: Pipeline, feature: str, events: list[str], rec
         parser = "own" if feature == "pattern" else feature if feature in PARSERS else None
         shipper.agent(pipe, AgentJob(logs.write(pipe.logs, events), feature, parser)).once()
     else:
-        command = ["kcat", "-b", pipe.kafka.address, "-P", "-t", pipe.topic, "-z", "lz4", "-X", "linger.ms=50"]
+        command = [
+            "kcat",
+            "-b",
+            pipe.kafka.address,
+            "-P",
+            "-t",
+            pipe.topic,
+            "-z",
+            "lz4",
+            "-X",
+            "linger.ms=50",
+        ]
         subprocess.run([*command, "-X", "queue.buffering.max.messages=10000000"], input=records, check=True)
 
 

@@ -59,7 +59,9 @@ class Shipper:
 
     def version(self) -> str:
         command = [str(self.binary), self.version_flag]
-        found = re.search(r"\d+\.\d+\.\d+", subprocess.check_output(command, env=self.environment(), text=True))
+        found = re.search(
+            r"\d+\.\d+\.\d+", subprocess.check_output(command, env=self.environment(), text=True)
+        )
         return found[0] if found else "?"
 
     def produced(self, pipe: Pipeline, feature: str = "plain") -> list[str]:
@@ -91,6 +93,11 @@ class PeerProgram(Program):
 
     def command(self, *_: str) -> list[str]:
         return [*self.wrapper, str(self.binary), *self.arguments]
+
+    def close(self) -> list[str]:
+        """A peer's crash shows as lines that it did not deliver."""
+        super().close()
+        return []
 
 
 def library_path(root: Path) -> str:

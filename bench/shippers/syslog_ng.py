@@ -9,9 +9,7 @@ from .. import logs
 from .base import HOST_NAME, UNPACKED, AgentJob, PeerProgram, Shipper, library_path
 
 ROOT = UNPACKED / "syslog-ng"
-RECORD = (
-    f"$(format-flat-json @timestamp=$R_ISODATE host.name={HOST_NAME} log.file.path=$FILE_NAME message=$MESSAGE)"
-)
+RECORD = f"$(format-flat-json @timestamp=$R_ISODATE host.name={HOST_NAME} log.file.path=$FILE_NAME message=$MESSAGE)"
 SOURCES = {
     "multiline": f'multi-line-mode(regexp) multi-line-prefix("{logs.EVENT_START}") multi-line-timeout(2)',
     "utf-16": 'encoding("UTF-16")',
@@ -49,6 +47,10 @@ class SyslogNg(Shipper):
             }};
         """
         arguments = ["--foreground", "--stderr", "--no-caps", "--cfgfile=@HOME@/main.conf"]
-        arguments += ["--persist-file=@HOME@/state/persist", "--pidfile=@HOME@/pid", "--control=@HOME@/control"]
+        arguments += [
+            "--persist-file=@HOME@/state/persist",
+            "--pidfile=@HOME@/pid",
+            "--control=@HOME@/control",
+        ]
         arguments += [f"--module-path={next(ROOT.rglob('libaffile.so')).parent}"]
         return PeerProgram(pipe, self, arguments, {"main.conf": config})
