@@ -114,7 +114,7 @@ def expect_documents(sink: Program, count: Callable[[], int], lines: int) -> flo
 def run_sink(
     shipper: Shipper, pipe: Pipeline, lines: int, feature: str = "plain", shows: bytes = b"", lanes: int = 0
 ) -> Cost:
-    """Measures from the start until the null endpoint has counted `lines`. A document must contain `shows`."""
+    """Measures until the null endpoint has counted `lines`. A document must contain `shows`."""
     with NullBulk() as endpoint:
         sink = shipper.sink(pipe, SinkJob(endpoint.url, feature))
         if lanes:

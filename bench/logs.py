@@ -1,5 +1,7 @@
 """Seeded logs. A plain line has 160 bytes on average, of which zstd -1 leaves about 21."""
 
+# ruff: noqa: E501 (sample lines read best whole)
+
 import gzip
 import json
 import random

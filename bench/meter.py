@@ -47,7 +47,7 @@ def cost_of(program: Program, lines: int, seconds: float) -> Cost:
 
 
 def settle(program: Program, progress: Callable[[], int], goal: int, quiet: float = 5) -> float:
-    """Waits until progress reaches the goal or stands still for `quiet` seconds. Returns when it last moved."""
+    """Waits until progress reaches the goal or stands for `quiet` seconds. Returns when it last moved."""
     reached, moved_at = 0, time.monotonic()
     while reached < goal and time.monotonic() - moved_at < (quiet if reached else FIRST_PROGRESS_WITHIN):
         time.sleep(0.02)

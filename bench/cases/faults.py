@@ -57,7 +57,7 @@ def _state_loss(agent: Program, pipe: Pipeline) -> None:
 
 
 def _outcome(fault: Callable[[Program, Pipeline], None], shipper: Shipper, pipe: Pipeline) -> Difference:
-    """logonce is judged by the index. A peer is judged by the topic, since its ids would differ on a second read."""
+    """logonce is judged by the index; a peer by the topic, since its ids would differ on a second read."""
     pipe.write("app.log", ["the first line"])
     agent = shipper.agent(pipe, AgentJob(pipe.logs, safest=True)).start()
     wait_for_topic(agent, pipe, quiet=0.3)

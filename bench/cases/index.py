@@ -23,7 +23,7 @@ class Bill:
 
 def _server_cpu(pipe: Pipeline) -> dict[str, float]:
     servers = {"Kafka": pipe.stack.kafka, "Redis": pipe.stack.redis, "OpenSearch": pipe.stack.search}
-    return {name: cpu_seconds(server.pid) for name, server in servers.items()}
+    return {name: cpu_seconds(server.pid) for name, server in servers.items() if server.pid}
 
 
 def _indexed_so_far(pipe: Pipeline) -> int:

@@ -9,5 +9,5 @@ from .syslog_ng import SyslogNg
 __all__ = ["LOGONCE", "PEERS", "SHIPPERS", "AgentJob", "Shipper", "SinkJob"]
 
 LOGONCE = Logonce()
-PEERS = [peer for peer in (FluentBit(), Rsyslog(), SyslogNg()) if peer.binary.is_file()]
-SHIPPERS = [LOGONCE, *PEERS]
+PEERS: list[Shipper] = [peer for peer in (FluentBit(), Rsyslog(), SyslogNg()) if peer.binary.is_file()]
+SHIPPERS: list[Shipper] = [LOGONCE, *PEERS]

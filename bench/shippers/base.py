@@ -82,7 +82,7 @@ class PeerProgram(Program):
     def __init__(
         self, pipe: Pipeline, shipper: Shipper, arguments: Sequence[str], files: Mapping[str, str]
     ) -> None:
-        super().__init__(shipper.name, pipe.home / f"peer-{len(pipe.programs)}", {})
+        Program.__init__(self, shipper.name, pipe.home / f"peer-{len(pipe.programs)}", {})
         self.binary = shipper.binary
         self.env = shipper.environment()
         self.arguments = [word.replace("@HOME@", str(self.home)) for word in arguments]
@@ -96,7 +96,7 @@ class PeerProgram(Program):
 
     def close(self) -> list[str]:
         """A peer's crash shows as lines that it did not deliver."""
-        super().close()
+        Program.close(self)
         return []
 
 

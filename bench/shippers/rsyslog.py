@@ -15,12 +15,18 @@ RECORD = r"""template(name="record" type="list") {
     constant(value="\",\"host.name\":\"%s\",\"log.file.path\":\"") property(name="$!metadata!filename")
     constant(value="\",\"message\":\"") property(name="%s" format="json") constant(value="\"}")
 }"""
+SYSLOG = r"""template(name="record" type="list") {
+    constant(value="{\"@timestamp\":\"") property(name="timereported" dateFormat="rfc3339")
+    constant(value="\",\"host\":\"") property(name="hostname")
+    constant(value="\",\"program\":\"") property(name="programname")
+    constant(value="\",\"pid\":\"") property(name="procid")
+    constant(value="\",\"message\":\"") property(name="msg" format="json") constant(value="\"}")
+}"""
 VERBATIM = 'template(name="record" type="list") { property(name="%s") }'
 REDACT = f"""set $.secret = re_extract($msg, "{logs.SECRET}", 0, 0, "");
     if $.secret == "" then set $.text = $msg; else set $.text = replace($msg, $.secret, "[REDACTED]");"""
 RULES = {
     "logfmt": "time=%time:word% level=%level:word% thread=%thread:word% size=%size:number% msg=%msg:string%",
-    "syslog": "%time:date-rfc3164% %host:word% %ident:char-to:[%[%pid:number%]: %message:rest%",
     "access": '%remote:word% %ident:word% %user:word% [%time:char-to:]%] "%method:word% %path:word% '
     '%protocol:char-to:"%" %code:number% %size:number% %referer:quoted-string% %agent:quoted-string%',
     "pattern": r"%time:word% %level:word% [%thread:char-to:]%] %logger:char-to:\x3a%: %message:rest%",
@@ -30,7 +36,7 @@ RULES = {
 class Rsyslog(Shipper):
     name = "rsyslog"
     agent_features: ClassVar = {"plain", "bare", "multiline", "redaction", "format: json"}
-    sink_features: ClassVar = {"plain", "format: json", "records", "json", *RULES}
+    sink_features: ClassVar = {"plain", "format: json", "records", "json", "syslog", *RULES}
     version_flag = "-v"
     binary = ROOT / "usr/sbin/rsyslogd"
 
@@ -55,7 +61,8 @@ class Rsyslog(Shipper):
             f"""module(load="imfile" {'timeoutGranularity="1"' if job.feature == "multiline" else ""})
             module(load="omkafka")
             {VERBATIM % "msg" if bare else RECORD % (HOST_NAME, "$.text" if redacts else "msg")}
-            input(type="imfile" file="{job.glob}" tag="app" ruleset="ship" addMetadata="{"off" if bare else "on"}"
+            input(type="imfile" file="{job.glob}" tag="app" ruleset="ship"
+                  addMetadata="{"off" if bare else "on"}"
                   {joins if job.feature == "multiline" else ""} {safest if job.safest else ""})
             ruleset(name="ship" queue.type="Direct") {{
                 {REDACT if redacts else ""}
@@ -68,15 +75,15 @@ class Rsyslog(Shipper):
         )
 
     def sink(self, pipe: Pipeline, job: SinkJob) -> Program:
-        module, options = "mmjsonparse", 'cookie=""'
+        module, options = "mmjsonparse", 'cookie="" useRawMsg="on"'
         if job.feature in RULES:
-            module, options = "mmnormalize", 'rulebase="@HOME@/rules"'
+            module, options = "mmnormalize", 'rulebase="@HOME@/rules" useRawMsg="on"'
         parses = job.feature in RULES or job.feature == "json"
         ids = 'dynbulkid="on" bulkid="id" writeoperation="create"' if job.real_index else ""
         return self._program(
             pipe,
             f"""module(load="imkafka") module(load="omelasticsearch") module(load="{module}")
-            {VERBATIM % ("$!" if parses else "rawmsg")}
+            {SYSLOG if job.feature == "syslog" else VERBATIM % ("$!" if parses else "rawmsg")}
             template(name="id" type="list") {{ property(name="uuid") }}
             input(type="imkafka" broker="{pipe.kafka.address}" topic="{pipe.topic}" ruleset="index"
                   consumergroup="{pipe.group}"

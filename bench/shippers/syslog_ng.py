@@ -9,7 +9,10 @@ from .. import logs
 from .base import HOST_NAME, UNPACKED, AgentJob, PeerProgram, Shipper, library_path
 
 ROOT = UNPACKED / "syslog-ng"
-RECORD = f"$(format-flat-json @timestamp=$R_ISODATE host.name={HOST_NAME} log.file.path=$FILE_NAME message=$MESSAGE)"
+RECORD = (
+    f"$(format-flat-json @timestamp=$R_ISODATE host.name={HOST_NAME} "
+    "log.file.path=$FILE_NAME message=$MESSAGE)"
+)
 SOURCES = {
     "multiline": f'multi-line-mode(regexp) multi-line-prefix("{logs.EVENT_START}") multi-line-timeout(2)',
     "utf-16": 'encoding("UTF-16")',
@@ -40,7 +43,8 @@ class SyslogNg(Shipper):
                 destination {{
                     kafka-c(bootstrap-servers("{pipe.kafka.address}") topic("{pipe.topic}")
                         message("{"$MESSAGE" if job.feature == "bare" else RECORD}")
-                        config("compression.codec" => "{job.codec}", "linger.ms" => "{0 if job.safest else 50}",
+                        config("compression.codec" => "{job.codec}",
+                               "linger.ms" => "{0 if job.safest else 50}",
                                "queue.buffering.max.messages" => "2000000"));
                 }};
                 flags(flow-control);
