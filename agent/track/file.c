@@ -269,6 +269,17 @@ static bool may_hold(const struct stream *stream, const struct sighting *sightin
     return holds != 0;
 }
 
+/* Where inode numbers repeat, the latest stream of this inode comes before an older one at this path. */
+static struct stream *find_missing_stream(const struct tracker *tracker, const struct sighting *sighting)
+{
+    struct identity identity = sighting->stat.identity;
+    struct stream *here = stream_missing_from(tracker, identity, sighting->path);
+    struct stream *latest = identity.birth_ns ? here : stream_missing_from(tracker, identity, "");
+    if (may_hold(latest, sighting))
+        return latest;
+    return here != latest && may_hold(here, sighting) ? here : NULL;
+}
+
 void file_sighted(struct tracker *tracker, const struct sighting *sighting)
 {
     bool replaced = false;
@@ -290,9 +301,7 @@ void file_sighted(struct tracker *tracker, const struct sighting *sighting)
         }
         return;
     }
-    struct stream *stream = stream_missing_from(tracker, sighting->stat.identity, sighting->path);
-    if (!may_hold(stream, sighting))
-        stream = NULL;
+    struct stream *stream = find_missing_stream(tracker, sighting);
     if (!stream && sighting->claim == CLAIM_RENAMED)
         return;
     file = file_new(tracker, sighting);

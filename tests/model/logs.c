@@ -256,7 +256,8 @@ void logs_rotate_by_copy(void)
         VEC_PUSH(&copy.tokens, *token);
     /* Lines that come between the copy and the truncation are in no file afterwards. */
     if (one_in(3) && (!copy.bytes.len || memchr(copy.bytes.data, '\n', copy.bytes.len))) {
-        size_t open_tokens = setup.multiline || setup.container ? copy.tokens.count : live->ends_mid_line;
+        size_t open_line_tokens = live->ends_mid_line ? MIN(copy.tokens.count, 1U + setup.filters) : 0;
+        size_t open_tokens = setup.multiline || setup.container ? copy.tokens.count : open_line_tokens;
         for (size_t i = copy.tokens.count - open_tokens; i < copy.tokens.count; i++)
             oracle_tear(copy.tokens.items[i]);
         write_lines(log, 0);
