@@ -2,7 +2,7 @@
 
 RELEASE_NAME := logonce-$(VERSION)
 ARCHIVE := build/$(RELEASE_NAME).tar.gz
-ARCHIVED := Makefile VERSION LICENSE README.md CHANGELOG.md agent common conf dedup docs packaging sink
+ARCHIVED := Makefile VERSION LICENSE $(wildcard *.md) agent common conf dedup docs packaging sink
 # The outer make's variables and job server are not the package build's.
 ALONE = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS
 DEB_FLAG = $(shell DEB_BUILD_MAINT_OPTIONS='hardening=+all optimize=+lto' dpkg-buildflags --get $(1))
