@@ -17,11 +17,7 @@ from .schedule import Schedule
 from .world import World
 
 LONGEST_ROUND = 60
-BROKER_SETTINGS = {
-    "auto.create.topics.enable": "false",
-    "broker.heartbeat.interval.ms": 500,
-    "broker.session.timeout.ms": 5000,
-}
+BROKER_SETTINGS = {"auto.create.topics.enable": "false"}
 
 
 def arguments():

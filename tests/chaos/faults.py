@@ -30,14 +30,19 @@ class Fault:
     holds: Callable  # target -> what no other fault may touch meanwhile
     only_in: str | None
     cards: int  # how often it is in the deck
+    opens: bool  # each round starts with it, so that even a short run tests the ledger and the lookup
 
 
 FAULTS = []
 
 
-def fault(targets=lambda _: [None], holds=lambda target: {target}, only_in=None, name=None, cards=1):
+def fault(
+    targets=lambda _: [None], holds=lambda target: {target}, only_in=None, name=None, cards=1, opens=False
+):
     def register(run):
-        FAULTS.append(Fault(name or run.__name__.replace("_", " "), run, targets, holds, only_in, cards))
+        FAULTS.append(
+            Fault(name or run.__name__.replace("_", " "), run, targets, holds, only_in, cards, opens)
+        )
         return run
 
     return register
@@ -107,7 +112,7 @@ def injected(victims, tamper, **options):
             injection.cancel()
 
 
-@fault(sinks)
+@fault(sinks, opens=True)
 def kill_sink_between_claim_and_bulk(_world, sink, _rng):
     with injected([sink], http_faults.drop_request) as fired:
         reached = within(PAST_TIMEOUTS, fired)
@@ -197,7 +202,7 @@ def kill_broker(world, _, rng):
         part.leader == broker.node_id for part in world.pipe.kafka.partitions(world.pipe.topic).values()
     )
     broker.kill()
-    time.sleep(rng.uniform(1, PAST_TIMEOUTS))
+    time.sleep(rng.uniform(1, 12))
     broker.start()
     world.pipe.kafka.restore_leaders(world.pipe.topic)
     return led
@@ -214,7 +219,7 @@ def fatal_producer_error(_world, agent, _rng):
     return fired
 
 
-@fault(holds=lambda _: {"topic"})
+@fault(holds=lambda _: {"brokers"})
 def batches_refused_for_size(world, _, _rng):
     def refusals():
         return sum(
@@ -228,7 +233,7 @@ def batches_refused_for_size(world, _, _rng):
     return fired
 
 
-@fault(holds=lambda _: {"topic", "brokers"}, only_in=AMNESIA)
+@fault(holds=lambda _: {"brokers"}, only_in=AMNESIA)
 def add_partition(world, _, _rng):
     kafka, topic = world.pipe.kafka, world.pipe.topic
     kafka.add_partitions(topic, len(kafka.partitions(topic)) + 1)
@@ -342,7 +347,7 @@ def roll_over(world, _, _rng):
     return True
 
 
-@fault(holds=lambda _: {"rollover"}, only_in=ROLLOVER)
+@fault(holds=lambda _: {"rollover"}, only_in=ROLLOVER, opens=True)
 def drop_bulk_reply_then_roll_over(world, _, _rng):
     gate = http_faults.Gate(applied=True)
     with injected(world.sinks, lambda request: gate(request) and DROP):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import random
 import shutil
 import threading
@@ -24,40 +25,43 @@ WORDS = [
 ]
 
 
-def plain(text, _rng):
+def plain(text, _number):
     return f"{text}\n", text
 
 
-def crlf(text, _rng):
+def crlf(text, _number):
     return f"{text}\r\n", text
 
 
-def java(text, rng):
-    frames = [f"\tat com.example.Service.call(Service.java:{n})" for n in range(rng.choice([0, 0, 0, 2, 9]))]
+def java(text, number):
+    frames = [
+        f"\tat com.example.Service.call(Service.java:{n})"
+        for n in range(number % 11 if number % 4 == 0 else 0)
+    ]
     event = "\n".join([text, *frames])
     return f"{event}\n", event
 
 
-def cri(text, rng):
-    cut = rng.choice([0, 0, 0, len(text) // 2])
-    stream = rng.choice(["stdout", "stderr"])
+def cri(text, number):
+    cut = len(text) // 2 if number % 4 == 0 else 0
+    stream = "stderr" if number % 3 == 0 else "stdout"
     fragment = f"{STAMP} {stream} P {text[:cut]}\n" if cut else ""
     return f"{fragment}{STAMP} {stream} F {text[cut:]}\n", text
 
 
-def json_line(text, rng):
-    return json.dumps({"@timestamp": STAMP, "message": text, "status": rng.randrange(600)}) + "\n", text
+def json_line(text, number):
+    return json.dumps({"@timestamp": STAMP, "message": text, "status": number % 600}) + "\n", text
 
 
-def with_secrets(text, rng):
-    if rng.random() < 0.2:
+def with_secrets(text, number):
+    if number % 5 == 0:
         return f"DEBUG {text}\n", None
     return f"{text} password=hunter2\n", f"{text} [REDACTED]"
 
 
 @dataclass
 class Format:
-    render: Callable  # (text, rng) -> what the file gets, and the message that must be indexed, if any
+    render: Callable  # (text, number) -> what the file gets, and the message that must be indexed, if any
     source: dict
     encoding: str = "utf-8"
 
@@ -76,11 +80,12 @@ FORMATS = {
 class Log:
     """One followed path. No generation is ever deleted unread, so every line can be asked for."""
 
-    def __init__(self, path, form, seed):
-        self.path, self.form = path, form
+    def __init__(self, path, form, seed, share):
+        self.path, self.form, self.share = path, form, share
         self.name = "/".join(path.parts[-3:-1])
         self.messages = []
         self._rng = random.Random(seed)
+        self._phrases = [" ".join(self._rng.choices(WORDS, k=8)) for _ in range(997)]
         self._lock = threading.Lock()
         self._number = self._generations = 0
         self._unwritten = b""
@@ -90,7 +95,8 @@ class Log:
     def write(self, count):
         """Sometimes stops in the middle of the last event, as a buffered writer does."""
         with self._lock:
-            rendered = [self.form.render(self._next_text(), self._rng) for _ in range(count)]
+            rendered = [self._render(self._number + n) for n in range(count)]
+            self._number += count
             self.messages += [message for _, message in rendered if message]
             data = self._unwritten + "".join(text for text, _ in rendered).encode(self.form.encoding)
             # A pause inside a multiline event would let its timer close the event, as it should.
@@ -98,9 +104,10 @@ class Log:
             self._file.write(data[: len(data) - held])
             self._unwritten = data[len(data) - held :]
 
-    def _next_text(self):
-        self._number += 1
-        return f"{self.name} {self._number:08d} {' '.join(self._rng.choices(WORDS, k=8))}"
+    def _render(self, number):
+        return self.form.render(
+            f"{self.name} {number:08d} {self._phrases[number % len(self._phrases)]}", number
+        )
 
     def rotate(self, copy_truncate=False, compress=False, dated=False):
         """As logrotate does it, with `delaycompress`."""
@@ -153,7 +160,7 @@ class Writer(threading.Thread):
         super().__init__(daemon=True)
         self.logs = logs
         self.pause = threading.Lock()
-        self._each = max(1, round(rate * self.TICK / len(logs)))
+        self._per_share = rate * self.TICK / sum(log.share for log in logs)
         self._done = threading.Event()
 
     def run(self):
@@ -161,7 +168,7 @@ class Writer(threading.Thread):
         while not self._done.wait(max(0.001, due - time.monotonic())):
             with self.pause:
                 for log in self.logs:
-                    log.write(self._each)
+                    log.write(math.ceil(log.share * self._per_share))
             due = max(due + self.TICK, time.monotonic() - 1)
 
     def finish(self):

@@ -18,15 +18,16 @@ class Schedule:
 
     def run(self, world, kind, seconds, journal):
         deck = self._decks.setdefault(kind, [])
+        playable = [fault for fault in self._faults if fault.only_in in (None, kind)]
+        cards = [fault for fault in playable for _ in range(fault.cards)]
+        deck[:0] = [fault for fault in playable if fault.opens]
         running = {}  # what each holds
         end = time.monotonic() + seconds
         with ThreadPoolExecutor(max_workers=64) as pool:
             while time.monotonic() < end:
                 self._collect(running, [future for future in running if future.done()])
                 if len(deck) < 5:
-                    fresh = [fault for fault in self._faults if fault.only_in in (None, kind)]
-                    fresh = [fault for fault in fresh for _ in range(fault.cards)]
-                    deck += self._rng.sample(fresh, len(fresh))
+                    deck += self._rng.sample(cards, len(cards))
                 if dealt := self._deal(deck, world, set().union(*running.values())):
                     fault, target = dealt
                     future = pool.submit(_strike, fault, world, target, self._rng.random(), journal)

@@ -24,6 +24,7 @@ class Plan:
     glob: str
     rotations: dict  # by format
     record_format: str = "blocks"
+    share: float = 1  # of the lines
     # Only where the glob names every generation and none is copied or compressed: a stated limit.
     may_lose_state: bool = False
 
@@ -31,7 +32,7 @@ class Plan:
 PLANS = [
     Plan("app.log*", {"plain": RENAME, "java": RENAME, "filtered": RENAME}, may_lose_state=True),
     Plan("app.log", {"plain": COPY, "crlf": GZIP, "cri": DATED, "utf16": RENAME}),
-    Plan("app.log*", {"plain": COPY, "json": GZIP, "java": DATED}, record_format="json"),
+    Plan("app.log*", {"plain": COPY, "json": GZIP, "java": DATED}, record_format="json", share=0.2),
 ]
 
 
@@ -67,7 +68,7 @@ class World:
         sources = []
         for form, rotation in plan.rotations.items():
             folder = self.pipe.logs / name / form
-            self.logs[Log(folder / "app.log", FORMATS[form], rng.random())] = rotation
+            self.logs[Log(folder / "app.log", FORMATS[form], rng.random(), plan.share)] = rotation
             sources.append({"name": form, "paths": [folder / plan.glob], **FORMATS[form].source})
         proxies = self._kafka_proxies()
         kafka = {"brokers": [proxy.address for proxy in proxies], "format": plan.record_format}

@@ -151,8 +151,7 @@ def test_a_program_that_is_waiting_for_its_servers_stops_on_sigterm(pipe, kind):
 
 
 def test_lines_arrive_once_while_a_cluster_loses_its_leaders(pipe):
-    quick = {"broker.heartbeat.interval.ms": 500, "broker.session.timeout.ms": 5000}
-    cluster = pipe.private_kafka(3, settings=quick)
+    cluster = pipe.private_kafka(3)
     pipe.kafka.create_topic(pipe.topic, 2, replica_assignment=[[2, 3, 1], [3, 2, 1]])
     agent, sink = pipe.agent().start(), pipe.sink().start()
 
