@@ -26,10 +26,10 @@ static inline char *put_escape(char *to, unsigned char byte)
     return to + 2;
 }
 
-/* Keeps room after `to` for one escape and for `left` plain bytes. */
+/* Keeps room after `to` for a stride of escapes and for `left` plain bytes. */
 static inline char *keep_room(struct buf *out, char *to, size_t left)
 {
-    size_t wanted = left + ESCAPE_LEN_MAX + STRIDE_MAX;
+    size_t wanted = left + (ESCAPE_LEN_MAX + 1) * STRIDE_MAX;
     if ((size_t)(out->data + out->room - to) >= wanted)
         return to;
     out->len = (size_t)(to - out->data);
@@ -55,43 +55,53 @@ static bool escape_by_character(struct buf *out, struct span text)
     return valid;
 }
 
-/* Gives a mask, first byte lowest, of a stride's bytes that JSON must escape, and adds those over 0x7f to
- * `*high`. Only its lowest bit need be exact. */
+/* Gives one bit for each of a stride's bytes that JSON must escape, first byte lowest, and notes in `*high`
+ * whether any is over 0x7f. */
 typedef uint64_t find_specials(const char *at, uint64_t *high);
+
+struct stride {
+    size_t len;
+    unsigned bits_per_byte;
+    find_specials *find;
+};
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* Writes the stride at `at` from its byte `next` on. */
+static ALWAYS_INLINE char *put_stride(char *to, const char *at, size_t next, uint64_t specials,
+                                      struct stride stride)
+{
+    char padded[2 * STRIDE_MAX] = {0};
+    memcpy(padded, at, stride.len);
+    for (specials &= UINT64_MAX << next * stride.bits_per_byte; specials; specials &= specials - 1) {
+        size_t special = (size_t)__builtin_ctzll(specials) / stride.bits_per_byte;
+        memcpy(to, padded + next, stride.len);
+        to = put_escape(to + (special - next), (unsigned char)at[special]);
+        next = special + 1;
+    }
+    memcpy(to, padded + next, stride.len);
+    return to + (stride.len - next);
+}
 
 /* `text` is at least one stride long. Most text is ASCII, so UTF-8 is checked afterwards, and only if need
  * be. */
-static inline __attribute__((always_inline)) bool escape_by_stride(struct buf *out, struct span text,
-                                                                   size_t stride, unsigned bits_per_byte,
-                                                                   find_specials *find)
+static ALWAYS_INLINE bool escape_by_stride(struct buf *out, struct span text, struct stride stride)
 {
     size_t start = out->len;
-    char *to = buf_reserve(out, text.len + STRIDE_MAX);
-    const char *at = text.data, *end = at + text.len, *last = end - stride;
-    uint64_t high = 0;
-    while (at <= last) {
-        uint64_t specials = find(at, &high);
-        memcpy(to, at, stride);
-        if (__builtin_expect(!specials, 1)) {
-            at += stride;
-            to += stride;
-            continue;
-        }
-        size_t plain = (size_t)__builtin_ctzll(specials) / bits_per_byte;
-        to = put_escape(keep_room(out, to + plain, (size_t)(end - at)), (unsigned char)at[plain]);
-        at += plain + 1;
+    char *to = buf_reserve(out, text.len);
+    const char *at = text.data, *end = at + text.len, *last = end - stride.len;
+    uint64_t high = 0, specials;
+    for (; at < last; at += stride.len) {
+        if (__builtin_expect(!(specials = stride.find(at, &high)), 1))
+            to = mempcpy(to, at, stride.len);
+        else
+            to = put_stride(keep_room(out, to, (size_t)(end - at)), at, 0, specials, stride);
     }
-    if (!find(last, &high)) {
-        /* Nothing in the last stride was escaped, so it may overlap what is written already. */
-        to += end - at;
-        memcpy(to - stride, last, stride);
-    } else {
-        for (to = keep_room(out, to, stride * ESCAPE_LEN_MAX); at < end; at++)
-            if (is_json_special(*at))
-                to = put_escape(to, (unsigned char)*at);
-            else
-                *to++ = *at;
-    }
+    /* The last stride overlaps the one before. With nothing in it to escape, so may its copy. */
+    if ((specials = stride.find(last, &high)))
+        to = put_stride(keep_room(out, to, 0), last, (size_t)(at - last), specials, stride);
+    else
+        to = mempcpy(to - (at - last), last, stride.len);
     bool valid = !high || utf8_valid(text);
     out->len = valid ? (size_t)(to - out->data) : start;
     return valid || escape_by_character(out, text);
@@ -99,17 +109,17 @@ static inline __attribute__((always_inline)) bool escape_by_stride(struct buf *o
 
 static inline uint64_t specials_in_word(const char *at, uint64_t *high)
 {
-    uint64_t word = load_word(at);
+    uint64_t word = load_word(at), low = word & EACH_BYTE(0x7f);
     /* Flipping bit 1 puts the quote just above the control characters, so one comparison finds both. */
-    uint64_t low = (word ^ EACH_BYTE(2)) - EACH_BYTE(0x21);
-    uint64_t backslashes = (word ^ EACH_BYTE('\\')) - EACH_BYTE(1);
+    uint64_t above_quote = (low ^ EACH_BYTE(2)) + EACH_BYTE(0x80 - 0x21);
+    uint64_t no_backslash = (low ^ EACH_BYTE('\\')) + EACH_BYTE(0x7f);
     *high |= word & EACH_BYTE(0x80);
-    return (low | backslashes) & ~word & EACH_BYTE(0x80);
+    return ~(word | (above_quote & no_backslash)) & EACH_BYTE(0x80);
 }
 
 static bool escape_by_word(struct buf *out, struct span text)
 {
-    return escape_by_stride(out, text, WORD, 8, specials_in_word);
+    return escape_by_stride(out, text, (struct stride){WORD, 8, specials_in_word});
 }
 
 #ifdef HAS_AVX2
@@ -124,7 +134,7 @@ AVX2 static inline uint64_t specials_in_vector(const char *at, uint64_t *high)
 
 AVX2 static bool escape_by_vector(struct buf *out, struct span text)
 {
-    return escape_by_stride(out, text, VECTOR, 1, specials_in_vector);
+    return escape_by_stride(out, text, (struct stride){VECTOR, 1, specials_in_vector});
 }
 #endif
 

@@ -66,6 +66,7 @@ struct audit {
     struct search *search;
     struct map known;        /* struct known_file, by file id */
     struct map oldest_index; /* struct oldest_index, by stream or alias */
+    bool knows_retention;
     VEC(struct slice) slices;
     int64_t sliced_documents; /* about how many the slices hold */
     struct coverage coverage; /* of the file being read */
@@ -96,6 +97,5 @@ int64_t number_of(const struct json_value *value);
 MUST_CHECK bool audit_walk(struct audit *audit);
 
 /* findings.c */
-MUST_CHECK bool audit_read_retention(struct audit *audit);
 MUST_CHECK bool audit_judge_file(struct audit *audit, const struct slice *last);
 void file_names_free(struct file_names *names);

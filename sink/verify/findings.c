@@ -28,9 +28,13 @@ static uint64_t take_generation(struct span *index)
     return generation;
 }
 
-bool audit_read_retention(struct audit *audit)
+/* Asked once, and only if a file lacks its start: it takes a privilege that indexing does not. */
+static bool read_retention(struct audit *audit)
 {
     struct span reply;
+    if (audit->knows_retention)
+        return true;
+    audit->knows_retention = true;
     if (!audit_request(audit, "GET", "_settings/index.creation_date?flat_settings=true", SPAN(""), &reply))
         return false;
     struct json_reader indices = json_members(reply);
@@ -90,6 +94,8 @@ static bool add_findings(struct audit *audit, const char *id, const struct known
     else if (!find_names(audit, id, &file->names))
         return false;
     VEC_FOREACH (hole, missing) {
+        if (hole->start == 0 && !read_retention(audit))
+            return false;
         bool expired = hole->start == 0 && start_has_expired(audit, file->names.index, known);
         add_finding(audit, file, expired ? FINDING_EXPIRED : FINDING_MISSING, *hole);
     }

@@ -233,8 +233,7 @@ bool audit_walk(struct audit *audit)
 {
     AUTO_BUF after = {0};
     struct span reply;
-    if (!audit_request(audit, "POST", "_refresh?filter_path=_shards", SPAN(""), &reply) ||
-        !audit_read_retention(audit))
+    if (!audit_request(audit, "POST", "_refresh?filter_path=_shards", SPAN(""), &reply))
         return false;
     do {
         if (!plan_some_files(audit, &after))
