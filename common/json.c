@@ -68,7 +68,7 @@ static inline const char *skip_word(const char *at, const char *end, struct span
 /* Skips a member's name and the colon, up to its value. */
 static inline const char *skip_key(const char *at, const char *end, struct json_value *key)
 {
-    *key = (struct json_value){.type = JSON_STRING};
+    *key = (struct json_value){.raw = SPAN("\"\""), .type = JSON_STRING};
     const char *after = at < end && *at == '"' ? skip_string(at, end, &key->escaped) : NULL;
     if (!after)
         return NULL;

@@ -13,6 +13,20 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* JSON lets the controls U+0080 to U+009F stand, but a terminal would obey them. */
+static void print_document(struct span rest)
+{
+    while (rest.len) {
+        struct span plain = take_until(&rest, '\xc2');
+        fwrite(plain.data, 1, plain.len, stdout);
+        if (rest.len && (unsigned char)rest.data[0] >= 0xa0)
+            putchar('\xc2');
+        else if (rest.len)
+            printf("\\u%04x", (unsigned char)take_bytes(&rest, 1).data[0]);
+    }
+    putchar('\n');
+}
+
 static uint64_t print_documents(struct builder *builder, FILE *file)
 {
     AUTO_FREE char *line = NULL;
@@ -29,7 +43,7 @@ static uint64_t print_documents(struct builder *builder, FILE *file)
             continue;
         document.len = 0;
         document_add(builder, &event, &document);
-        puts(buf_text(&document));
+        print_document(buf_span(&document));
         event.covers_from = event.end;
         count++;
     }

@@ -66,6 +66,20 @@ static struct span trim_number(struct span text)
     return text;
 }
 
+/* Some writers give every number a fraction, as in 200.0. */
+static struct span without_zero_fraction(struct span text)
+{
+    size_t len = text.len;
+    while (len && text.data[len - 1] == '0')
+        len--;
+    return len && text.data[len - 1] == '.' ? (struct span){text.data, len - 1} : text;
+}
+
+static bool is_word(struct span text, const char *word)
+{
+    return text.len == strlen(word) && strncasecmp(text.data, word, text.len) == 0;
+}
+
 static bool is_long(struct span text)
 {
     bool negative = text.len > 1 && text.data[0] == '-' && text.data[1] != '0';
@@ -94,12 +108,14 @@ static bool convert(struct value *value, enum field_type type)
     struct span text = unquoted(*value);
     switch (type) {
     case TYPE_LONG:
+        *value = json_value(trim_number(without_zero_fraction(text)));
+        return is_long(value->bytes);
     case TYPE_DOUBLE:
         *value = json_value(trim_number(text));
-        return type == TYPE_LONG ? is_long(value->bytes) : is_double(value->bytes);
+        return is_double(value->bytes);
     case TYPE_BOOLEAN:
-        *value = json_value(text);
-        return span_equal(text, SPAN("true")) || span_equal(text, SPAN("false"));
+        *value = json_value(is_word(text, "true") ? SPAN("true") : SPAN("false"));
+        return is_word(text, "true") || is_word(text, "false");
     case TYPE_IP:
         return is_ip(text);
     case TYPE_TEXT:

@@ -20,7 +20,7 @@ struct shape {
 /* For the fields of `parser` (which may be NULL) and the names of `statics`. log.offset comes last. */
 struct shape *shape_new(const parser_list *parsers, const struct parser *parser, const struct field *statics,
                         size_t static_count);
-void shape_free(void *shape);
+void shape_free(void *object);
 
 /* Appends the values that are present, each after a comma, to an object that already has a member. */
 void shape_write(const struct shape *shape, const struct value values[FIELDS_MAX], struct buf *out);

@@ -206,6 +206,12 @@ def test_preview_needs_no_config_and_reads_files_as_windows_saves_them():
     assert (result.returncode, b"1 of 3 lines did not parse" in result.stderr) == (0, True)
 
 
+def test_preview_lets_no_control_character_reach_the_terminal():
+    result = preview("-", stdin="\x1b[2J \x9b2J £5".encode())
+
+    assert '"\\u001b[2J \\u009b2J £5"' in result.stdout.decode()
+
+
 def test_preview_takes_parsers_from_the_config_and_names_what_is_wrong(pipe):
     path = pipe.write("a.log", ["n=5"])
     sink = pipe.sink(parsers=[{"name": "mine", "type": "logfmt", "types": {"n": "long"}}])

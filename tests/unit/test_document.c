@@ -134,6 +134,8 @@ static void typed_keys_become_fields_and_misfits_stay_in_data(UNUSED void **stat
         "{'took':'slow','n':9223372036854775808,'peer':'me','at':{'t':1700000000},'time':1800000000}",
         FIELDS("took", "", "n", "", "peer", "", "data.took", "'slow'", "@timestamp",
                "'2023-11-14T22:13:20.000Z'", "event", ""));
+    assert_parses("typed", "{'n':200.00,'ok':'False','code':200.50}",
+                  FIELDS("n", "200", "ok", "false", "data", "{'code':200.50}"));
     assert_parses("typed", "{'text':''}", FIELDS("message", "''", "event.original", "'{\\'text\\':\\'\\'}'"));
 }
 
