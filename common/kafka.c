@@ -45,25 +45,28 @@ static int on_certificate(UNUSED rd_kafka_t *client, UNUSED const char *broker, 
     return 0;
 }
 
-static bool is_disconnect(const char *error)
+static bool hung_up_in(const char *error, const char *state)
 {
-    return strstr(error, "in state UP") && strstr(error, "Disconnected");
+    return strstr(error, state) &&
+           (strstr(error, "Disconnected") || strstr(error, "reset by peer") || strstr(error, "Broken pipe"));
 }
 
 static bool hung_up_at_once(const char *error)
 {
     const char *timing = strstr(error, TIMING);
-    return is_disconnect(error) && timing && strtol(timing + strlen(TIMING), NULL, 10) < AT_ONCE;
+    return hung_up_in(error, "in state UP") && timing && strtol(timing + strlen(TIMING), NULL, 10) < AT_ONCE;
 }
 
 static const char *advice_for(const struct kafka_link *link, const char *error)
 {
     if (strstr(error, "certificate verify failed"))
         return tls_certificate_advice(link->certificate_error);
-    if (tls_alert_wants_certificate(error))
+    /* The alert that says so is often lost with the connection. */
+    if (tls_alert_wants_certificate(error) ||
+        (link->uses_tls && hung_up_in(error, "in state APIVERSION_QUERY")))
         return TLS_CLIENT_CERTIFICATE_ADVICE;
     if (strstr(error, "in state SSL_HANDSHAKE"))
-        return "the TLS handshake failed; is this the broker's TLS port?";
+        return "the TLS handshake failed: this is no TLS port, or " TLS_CLIENT_CERTIFICATE_ADVICE;
     if (!link->uses_tls && (strstr(error, "APIVERSION_QUERY") || strstr(error, "Invalid response size")))
         return "the broker did not answer as expected; if its port takes TLS, set kafka.tls";
     if (!link->uses_sasl && hung_up_at_once(error))
@@ -113,7 +116,7 @@ static void on_log(const rd_kafka_t *client, int level, const char *facility, co
     struct kafka_link *link = client ? rd_kafka_opaque(client) : NULL;
     bool is_failure = strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG;
     /* Brokers close idle connections; if more is wrong, the next attempt to connect will say so. */
-    if (link && is_failure && (!is_disconnect(message) || hung_up_at_once(message)))
+    if (link && is_failure && (!hung_up_in(message, "in state UP") || hung_up_at_once(message)))
         report_failure(link, message);
     else if (level > LOG_WARNING || is_failure || !link || link->silent || link->failed_at ||
              is_told_otherwise(facility))

@@ -29,24 +29,31 @@ static const char *load_files(SSL_CTX *context, const struct tls_config *config)
     return NULL;
 }
 
+/* A server that refuses our certificate hangs up, and its alert is often lost with the connection. So the
+ * session's app data marks the time from its asking for one until its first reply. */
+static int note_certificate_request(SSL *session, UNUSED void *context)
+{
+    return SSL_set_app_data(session, session);
+}
+
 static void explain(const SSL *session, int result, struct buf *cause)
 {
     int system_error = errno;
     int kind = SSL_get_error(session, result);
     long verdict = SSL_get_verify_mode(session) ? SSL_get_verify_result(session) : X509_V_OK;
-    bool in_handshake = !SSL_is_init_finished(session);
+
     if (verdict != X509_V_OK)
         buf_printf(cause, "%s (%s)", tls_certificate_advice((int)verdict),
                    X509_verify_cert_error_string(verdict));
     else if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE)
         buf_add(cause, SPAN("no answer within redis.timeout"));
-    else if (kind == SSL_ERROR_SSL && tls_alert_wants_certificate(first_error()))
-        buf_printf(cause, TLS_CLIENT_CERTIFICATE_ADVICE " (%s)", first_error());
+    else if (SSL_get_app_data(session))
+        buf_add(cause, SPAN(TLS_CLIENT_CERTIFICATE_ADVICE));
     else
         buf_add(cause, span_of(kind == SSL_ERROR_SSL ? first_error()
                                : system_error        ? strerror(system_error)
                                                      : "the connection was closed"));
-    if (in_handshake && verdict == X509_V_OK)
+    if (!SSL_get_peer_cert_chain(session) && verdict == X509_V_OK)
         buf_add(cause, SPAN(", in the TLS handshake; is this its TLS port?"));
 }
 
@@ -62,6 +69,7 @@ SSL *redis_tls_start(const struct tls_config *config, int fd, const char *host, 
 {
     ERR_clear_error();
     SSL_CTX *context = allocated(SSL_CTX_new(TLS_client_method()));
+    SSL_CTX_set_cert_cb(context, note_certificate_request, NULL);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_verify(context, config->verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
     const char *fault = load_files(context, config);
@@ -90,9 +98,6 @@ redisReply *redis_tls_exchange(SSL *session, redisReader *reader, struct span co
     size_t len;
     char bytes[16 * KIB];
     if (!SSL_write_ex(session, command.data, command.len, &len)) {
-        /* A server that hangs up on our certificate has sent an alert that says so. */
-        if (errno == EPIPE || errno == ECONNRESET)
-            SSL_read_ex(session, bytes, sizeof bytes, &len);
         explain(session, 0, cause);
         return NULL;
     }
@@ -108,5 +113,6 @@ redisReply *redis_tls_exchange(SSL *session, redisReader *reader, struct span co
             return NULL;
         }
     }
+    SSL_set_app_data(session, NULL);
     return reply;
 }

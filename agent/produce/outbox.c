@@ -6,8 +6,6 @@
 #include "common/log.h"
 #include "common/metrics.h"
 
-#include <assert.h>
-
 /* Each request costs far more than a short block does. The first block after a pause leaves at once, and
  * those that follow closely are gathered. */
 #define GATHER_FOR 25
@@ -266,9 +264,9 @@ int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_forma
     bool began_empty = !outbox->flying_parts;
     while (outbox->unsent) {
         struct part *part = outbox->unsent;
-        assert(part->outbox == outbox);
         if (now < outbox->retry_at)
             return outbox->retry_at;
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): part_free() moves `unsent` on
         if (part->reports_due) {
             outbox->unsent = TAILQ_NEXT(part, link);
         } else if (part->bytes <= outbox->record_bytes_max || !halve_between_events(part)) {
