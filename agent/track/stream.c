@@ -13,34 +13,6 @@
 static const uuid_t id_namespace = {0x6b, 0x1f, 0x0c, 0x52, 0x9a, 0x3e, 0x4d, 0x07,
                                     0xb8, 0x41, 0x5e, 0xd2, 0x73, 0x90, 0xac, 0x16};
 
-static void index_remove(struct map *index, struct index_link *place)
-{
-    if (!link_is_listed(&place->link))
-        return;
-    link_remove(&place->link);
-    if (list_is_empty(map_get(index, MAP_KEY(place->key))))
-        free(map_remove(index, MAP_KEY(place->key)));
-}
-
-static void index_move(struct map *index, struct index_link *place, uint64_t key)
-{
-    index_remove(index, place);
-    struct list *list = map_get(index, MAP_KEY(key));
-    if (!list) {
-        list = xcalloc(1, sizeof *list);
-        map_put(index, MAP_KEY(key), list);
-    }
-    place->key = key;
-    list_append(list, &place->link);
-}
-
-static const struct list *index_find(const struct map *index, uint64_t key)
-{
-    static const struct list none;
-    const struct list *list = map_get(index, MAP_KEY(key));
-    return list ? list : &none;
-}
-
 /* An unfinished first line may become any line, so all such streams share a key. */
 static uint64_t kin_key(const char *name, struct head head)
 {
@@ -56,11 +28,11 @@ static void index_stream(struct tracker *tracker, struct stream *stream)
                kin_key(lineage_stem(name).name, stream->anchors.head));
 }
 
-static void collect(const struct map *index, size_t link_offset, const char *name, struct head head,
+static void collect(const struct index *index, size_t link_offset, const char *name, struct head head,
                     struct stream_list *found)
 {
-    const struct list *list = index_find(index, kin_key(name, head));
-    for (const struct link *link = &list->ends; (link = list_after(list, link));)
+    uint64_t key = kin_key(name, head);
+    for (const struct link *link = NULL; (link = index_next(index, key, link));)
         VEC_PUSH(&found->streams, link_owner(link, link_offset));
     if (head.complete)
         collect(index, link_offset, name, (struct head){0}, found);
@@ -79,16 +51,21 @@ void streams_of_stem(const struct tracker *tracker, const char *name, struct hea
             found);
 }
 
+static struct stream *next_of_inode(const struct tracker *tracker, uint64_t inode, const struct stream *after)
+{
+    return link_owner(index_next(&tracker->streams_by_inode, inode, after ? &after->by_inode.link : NULL),
+                      offsetof(struct stream, by_inode));
+}
+
 struct stream *stream_of_inode(const struct tracker *tracker, uint64_t inode)
 {
-    return LIST_HEAD_OF(index_find(&tracker->streams_by_inode, inode), struct stream, by_inode.link);
+    return next_of_inode(tracker, inode, NULL);
 }
 
 struct stream *stream_missing_from(const struct tracker *tracker, struct identity identity, const char *path)
 {
     struct stream *found = NULL;
-    LIST_FOREACH (stream, index_find(&tracker->streams_by_inode, identity.inode), struct stream,
-                  by_inode.link) {
+    for (struct stream *stream = NULL; (stream = next_of_inode(tracker, identity.inode, stream));) {
         if (stream->fate != FATE_MISSING || !identity_equal(stream->identity, identity))
             continue;
         /* There are several only where inode numbers repeat and there is no birth time. */
@@ -167,9 +144,9 @@ void streams_free_all(struct tracker *tracker)
         stream_free(tracker, stream);
     map_clear(&tracker->used_ids, used_id_free);
     map_clear(&tracker->streams_by_id, NULL);
-    map_clear(&tracker->streams_by_inode, NULL);
-    map_clear(&tracker->streams_by_name, NULL);
-    map_clear(&tracker->streams_by_stem, NULL);
+    index_free(&tracker->streams_by_inode);
+    index_free(&tracker->streams_by_name);
+    index_free(&tracker->streams_by_stem);
 }
 
 void stream_name(struct tracker *tracker, struct stream *stream)

@@ -4,6 +4,7 @@
 
 #include "agent/find/links.h"
 #include "agent/read/anchors.h"
+#include "agent/track/index.h"
 #include "agent/track/tracker.h"
 #include "common/clock.h"
 #include "common/list.h"
@@ -49,12 +50,6 @@ struct stored_cut {
 
 /* Why a stream has no file. Stored: values never change. */
 enum stream_fate { FATE_NONE, FATE_MISSING, FATE_DELETED, FATE_TRUNCATED };
-
-/* A place in an index from one key to several streams. */
-struct index_link {
-    struct link link;
-    uint64_t key;
-};
 
 struct stream {
     struct row row;
@@ -217,9 +212,9 @@ struct tracker {
     /* stream.c */
     struct list streams;
     struct list orphans;
-    struct map streams_by_inode;
-    struct map streams_by_name;
-    struct map streams_by_stem;
+    struct index streams_by_inode;
+    struct index streams_by_name;
+    struct index streams_by_stem;
     struct map streams_by_id;
     struct map used_ids;
     char machine_id[33];
