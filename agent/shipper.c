@@ -8,12 +8,14 @@
 #include "common/service.h"
 #include "common/table.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <unistd.h>
 
 #define HEARTBEAT_EVERY (5 * SECONDS)
 #define GAUGES_EVERY (1 * SECONDS)
 #define PROGRESS_EVERY 100
+#define BURST_BLOCKS 64
 
 GAUGE(files_followed, "logonce_agent_files", "Files being followed.");
 GAUGE(files_unreadable, "logonce_agent_unreadable_files", "Files and directories that cannot be read.");
@@ -35,11 +37,16 @@ struct shipper {
     int64_t stop_by;
     int64_t report_at;
     struct progress progress;
+    bool sent_since_report;
+    size_t blocks_since_trim;
 };
 
 static void send_block(void *context, const char *topic, const struct block *block, void *ticket)
 {
-    producer_send(((struct shipper *)context)->producer, topic, block, ticket);
+    struct shipper *shipper = context;
+    shipper->sent_since_report = true;
+    shipper->blocks_since_trim++;
+    producer_send(shipper->producer, topic, block, ticket);
 }
 
 static void expect_topics(const struct shipper *shipper)
@@ -154,8 +161,19 @@ static void answer_control(void *context, enum control_request request, struct b
         status_write(shipper->tracker, getpid(), buf_span(&cause), request == CONTROL_STATUS_JSON, answer);
 }
 
+/* Freed memory is kept for the next block, until a burst is over. */
+static void return_memory_when_quiet(struct shipper *shipper)
+{
+    if (!shipper->sent_since_report && shipper->blocks_since_trim >= BURST_BLOCKS) {
+        malloc_trim(0);
+        shipper->blocks_since_trim = 0;
+    }
+    shipper->sent_since_report = false;
+}
+
 static void report(struct shipper *shipper, int64_t now)
 {
+    return_memory_when_quiet(shipper);
     AUTO_BUF cause = {0};
     int64_t lasted = describe_trouble(shipper, &cause);
     metrics_report_health(shipper->started && producer_ready(shipper->producer), lasted, buf_span(&cause));

@@ -3,7 +3,7 @@
 #include "agent/track/state.h"
 #include "agent/track/stream.h"
 
-#define TOPIC_ROOM (3 * MIB)
+#define TOPIC_ROOM (1280 * KIB)
 /* What librdkafka and the producer keep for each block, roughly. */
 #define PARCEL_OVERHEAD 1024
 
