@@ -1,6 +1,7 @@
 #include "sink/config.h"
 
 #include "sink/index_name.h"
+#include "sink/parse/parser.h"
 
 #include <sched.h>
 
@@ -92,10 +93,19 @@ static bool check_sink(void *section, struct conf_check *check)
     struct sink_config *config = section;
     if (!config->lanes)
         config->lanes = default_lanes();
-    VEC_FOREACH (topic, &config->kafka.topics)
+    if (!parsers_check(&config->parsers, check))
+        return false;
+    VEC_FOREACH (topic, &config->kafka.topics) {
         if (!topic->index)
             topic->index = config->elasticsearch.index;
-    return parsers_check(&config->parsers, check);
+        if (topic->parser && !parser_find(&config->parsers, span_of(topic->parser))) {
+            AUTO_BUF known = {0};
+            parser_names(&config->parsers, &known);
+            return conf_refuse(check, "kafka.topics", "there is no parser '%s'; there are %s", topic->parser,
+                               buf_text(&known));
+        }
+    }
+    return true;
 }
 
 const struct conf_table sink_table = CONF_TABLE(

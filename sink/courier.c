@@ -105,14 +105,29 @@ static enum step claim(struct courier *courier, struct errand *errand)
     return STEP_AGAIN;
 }
 
-static enum step create(struct courier *courier, struct errand *errand)
+static bool prepare_targets(struct courier *courier, struct errand *errand)
 {
     struct shared *shared = courier->shared;
     VEC_FOREACH (target, &errand->batch.targets)
         if (!target_prepare(&shared->targets, *target, shared->config, courier->search, &errand->cause))
-            return STEP_FAILED;
+            return false;
+    return true;
+}
+
+static enum step create(struct courier *courier, struct errand *errand)
+{
+    struct batch *batch = &errand->batch;
+    size_t done_before = errand->marks.unchecked ? batch_count(batch, STAGE_DONE) : 0;
     errand->marks.wrote = true;
-    return create_unsent(courier, errand);
+    enum step step = prepare_targets(courier, errand) ? create_unsent(courier, errand) : STEP_FAILED;
+    if (errand->marks.unchecked) {
+        /* Doing without a lookup is for one try: by the time that writes work, lookups may too. */
+        stat_add(STAT_UNCHECKED,
+                 (int64_t)MIN(errand->marks.unchecked, batch_count(batch, STAGE_DONE) - done_before));
+        batch_move(batch, STAGE_UNSENT, STAGE_DOUBTED);
+        errand->marks.unchecked = 0;
+    }
+    return step;
 }
 
 static enum step bury(struct courier *courier, struct errand *errand)

@@ -29,6 +29,7 @@ struct progress_marks {
     bool wrote;
     int64_t judged_at;
     int64_t doubted_at;
+    size_t unchecked;  /* documents in doubt that are about to be sent without a lookup */
     unsigned failures; /* in a row, with nothing gained */
     unsigned hang_ups;
 };

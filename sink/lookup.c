@@ -196,9 +196,11 @@ static enum step look_up_in(struct courier *courier, struct errand *errand, stru
     }
     if (!has_lost_patience(courier, target))
         return STEP_FAILED;
-    stat_add(STAT_UNCHECKED, (int64_t)end_doubt(&errand->batch, target));
     if (notice_is_due(&target->next_unchecked_notice_at))
         log_error("%s; indexing without a lookup, which may double documents", buf_text(&errand->cause));
+    if (step == STEP_FAILED) /* only the refresh, so a search may still find some */
+        search_doubted(courier, errand, target);
+    errand->marks.unchecked += end_doubt(&errand->batch, target);
     return STEP_DONE;
 }
 

@@ -112,6 +112,17 @@ static rd_kafka_resp_err_t list_partitions(rd_kafka_t *client, const char *topic
     return error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : error;
 }
 
+static void warn_of_removed(rd_kafka_t *client, const rd_kafka_topic_partition_t *start)
+{
+    int64_t low, high;
+    if (start->offset > 0 &&
+        !rd_kafka_query_watermark_offsets(client, start->topic, start->partition, &low, &high, ASK_TIMEOUT) &&
+        low == start->offset)
+        log_warn("partition %" PRId32
+                 " of %s may no longer reach back that far: it starts at offset %" PRId64,
+                 start->partition, start->topic, low);
+}
+
 bool reader_select(rd_kafka_t *client, const char *topic, int64_t since_ms,
                    rd_kafka_topic_partition_list_t *selected, struct buf *error)
 {
@@ -125,6 +136,8 @@ bool reader_select(rd_kafka_t *client, const char *topic, int64_t since_ms,
         failure = rd_kafka_offsets_for_times(client, all, ASK_TIMEOUT);
     for (int i = 0; !failure && i < all->cnt; i++) {
         failure = all->elems[i].err;
+        if (since_ms > 0)
+            warn_of_removed(client, &all->elems[i]);
         if (all->elems[i].offset >= 0)
             rd_kafka_topic_partition_list_add(selected, topic, all->elems[i].partition)->offset =
                 all->elems[i].offset;

@@ -50,7 +50,8 @@ def test_the_ledger_has_one_expiring_key_for_a_file_and_new_records_need_no_look
     proxy = pipe.search_proxy()
     stream = Stream()
     send(pipe, numbered(10_000), size=20, stream=stream)
-    pipe.sink(elasticsearch={"urls": [proxy.url]}).once()
+    patient = {"properties": {"session.timeout.ms": 60_000}}  # so that no verdict grows stale
+    pipe.sink(elasticsearch={"urls": [proxy.url]}, kafka=patient).once()
     (key,) = pipe.redis.scan_iter(f"*{pipe.name}*", count=10000)
     assert key.decode() == f"logonce:{pipe.group}:file:{stream.id}"
     assert 604_000 < pipe.redis.ttl(key) <= 604_800
@@ -207,6 +208,7 @@ def test_systemd_hears_of_start_reload_and_stop(pipe):
         ({"elasticsearch": {"urls": ["elastic:hunter2@x:9200"]}}, "expected http://"),
         ({"elasticsearch": {"urls": ["http://a:hunter2@x", "http://b:hunter2@y"]}}, "share one login"),
         ({"elasticsearch": {"index": "Logs-{host}"}}, "{source} and {topic}"),
+        ({"kafka": {"topics": [{"name": "a", "parser": "jsn"}]}}, "no parser 'jsn'"),
         ({"kafka": {"topics": ["a", "a"]}}, "named twice"),
         ({"kafka": {"topics": ["a"], "dead_letter_topic": "a"}}, "is the dead-letter topic"),
         ({"kafka": {"topics": [{"name": "a", "id": {"key": True, "header": "h"}}]}}, "one of"),

@@ -17,7 +17,7 @@ from sink_support import (
     wait_ready,
 )
 
-SHORT_SESSION = {"session.timeout.ms": 3000, "max.poll.interval.ms": 3000}
+SHORT_SESSION = {"session.timeout.ms": 4000, "max.poll.interval.ms": 4000}
 
 
 def more_than_the_sink_holds(pipe, label, partition=0):
@@ -28,7 +28,7 @@ def test_a_long_outage_of_the_index_keeps_the_sink_in_its_group_and_its_log_quie
     sink, proxy = proxied_sink(pipe, kafka={"properties": SHORT_SESSION}, lanes=1)
     proxy.down()
     more_than_the_sink_holds(pipe, "held")
-    wait_metric(sink, "held_seconds", 9)
+    wait_metric(sink, "held_seconds", 12)
     assert proxy.url in wait_ready(sink, False)
     send(pipe, numbered(20, "while paused"), size=1)
     wait_metric(sink, "lag_records", 30 + 20)

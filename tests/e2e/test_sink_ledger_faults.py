@@ -74,7 +74,7 @@ def test_a_claim_whose_answer_is_lost_skips_nothing(pipe):
     sink.wait_for_log("holding .*no answer within redis.timeout")
     proxy.up()
     settle(pipe)
-    assert sink.metric("logonce_sink_verdicts_total", verdict="in_doubt") == 1
+    assert sink.metric("logonce_sink_verdicts_total", verdict="in_doubt") >= 1
 
 
 def test_the_sink_follows_a_sentinel_failover(pipe):

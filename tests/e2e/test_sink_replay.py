@@ -49,6 +49,14 @@ def test_replay_starts_at_the_time_given_and_commits_nothing(pipe):
     pipe.wait_indexed(["old", "recent"])
 
 
+def test_replay_says_when_kafka_no_longer_reaches_back(pipe):
+    send(pipe, numbered(300))
+    sink = pipe.sink()
+    assert "reach back" not in sink.run("replay", "--since", "1h").stderr
+    pipe.kafka.delete_records(pipe.topic, 0, 2)
+    assert "may no longer reach back that far" in sink.run("replay", "--since", "1h").stderr
+
+
 def test_replay_needs_to_be_told_what(pipe):
     sink = pipe.sink()
     assert "--since or --dead-letters" in sink.run("replay", status=2).stderr
