@@ -88,7 +88,11 @@ int anchor_holds(struct anchor anchor, struct content *content, struct known_byt
 
 int anchors_hold_now(const struct anchors *anchors, struct content *content, struct known_bytes known)
 {
-    int holds = anchors->count ? anchor_holds(anchors->places[anchors->count - 1], content, known) : 1;
+    int holds = 1;
+    /* The newest may lie past the read position, so the one before that position is checked as well. */
+    for (unsigned i = anchors->count; holds > 0 && i-- > 0;)
+        if (i + 1 == anchors->count || anchors->places[i].end >= known.offset + MIN(known.offset, ANCHOR_LEN))
+            holds = anchor_holds(anchors->places[i], content, known);
     return holds > 0 ? anchor_holds(anchors->head.anchor, content, known) : holds;
 }
 

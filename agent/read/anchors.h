@@ -43,7 +43,8 @@ uint64_t anchors_end(const struct anchors *anchors);
 
 /* Each returns 1 if the content agrees, 0 if it does not, or a negative errno. */
 MUST_CHECK int anchor_holds(struct anchor anchor, struct content *content, struct known_bytes known);
-/* Head and newest anchor. Call after a read: they vouch for the bytes that it returned. */
+/* The head, the newest anchor, and all from the read position on. Call after a read: they vouch for the bytes
+ * that it returned. */
 MUST_CHECK int anchors_hold_now(const struct anchors *anchors, struct content *content,
                                 struct known_bytes known);
 /* Every anchor that ends at or before `length`. */

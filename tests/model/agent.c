@@ -51,6 +51,7 @@ static void take_block(UNUSED void *context, UNUSED const char *topic, const str
 {
     trace("  sent %02x%02x %llu-%llu of %.*s", block->stream_id[0], block->stream_id[1],
           (unsigned long long)block->start, (unsigned long long)block->end, SPAN_ARG(block->path));
+    oracle_note_sent(block);
     VEC_PUSH(&in_flight, (struct in_flight){block, ticket});
 }
 

@@ -251,6 +251,9 @@ void logs_rotate_by_copy(void)
     struct generation copy = {.exists = true, .date = 1000 + (unsigned)world.now % 1000000};
     buf_add(&copy.bytes, buf_span(&live->bytes));
     AUTO_FREE char *path = path_of(log, 1, &copy);
+    bool was_being_read = false;
+    VEC_FOREACH (token, &live->tokens)
+        was_being_read |= oracle_was_sent(*token);
     write_in_two_parts(path, buf_span(&copy.bytes));
     VEC_FOREACH (token, &live->tokens)
         VEC_PUSH(&copy.tokens, *token);
@@ -260,6 +263,9 @@ void logs_rotate_by_copy(void)
         size_t open_tokens = setup.multiline || setup.container ? copy.tokens.count : open_line_tokens;
         for (size_t i = copy.tokens.count - open_tokens; i < copy.tokens.count; i++)
             oracle_tear(copy.tokens.items[i]);
+        VEC_FOREACH (token, &copy.tokens)
+            if (!was_being_read)
+                oracle_allow_double(*token);
         write_lines(log, 0);
     }
     interlude();

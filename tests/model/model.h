@@ -54,6 +54,11 @@ void oracle_destroy(unsigned token, bool is_held_open);
 /* Its event was unfinished when it was copied, and then finished in bytes that no file keeps. An agent that
  * sent the whole event and died cannot know that, and sends the part that the copy has. */
 void oracle_tear(unsigned token);
+/* A copy that ends before the read position, and is older than the stream's first block, could be an earlier
+ * generation unless the agent saw it beside its original. It is then shipped whole. */
+void oracle_allow_double(unsigned token);
+void oracle_note_sent(const struct block *block);
+bool oracle_was_sent(unsigned token);
 void oracle_agent_died(void);
 /* Indexes a block as the sink would: each document id once. */
 void oracle_deliver(const struct block *block);

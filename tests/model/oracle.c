@@ -9,6 +9,7 @@ struct token {
     bool excused;
     bool has_banner;
     bool torn;
+    bool sent;
     bool may_double;
 };
 
@@ -61,17 +62,32 @@ void oracle_agent_died(void)
     }
 }
 
-static void count_tokens(struct span text)
+static void count_tokens(struct span text, unsigned copies)
 {
-    banners_indexed += memmem(text.data, text.len, BANNER, strlen(BANNER)) != NULL;
     for (const char *open; (open = memchr(text.data, '<', text.len));) {
         text = span_between(open + 1, text.data + text.len);
         const char *close = memchr(text.data, '>', text.len);
         uint64_t number = 0;
         require(close && span_to_u64(span_between(text.data, close), &number) && number < tokens.count,
                 "reading a token");
-        tokens.items[number].copies++;
+        tokens.items[number].copies += copies;
+        tokens.items[number].sent = true;
     }
+}
+
+void oracle_allow_double(unsigned token)
+{
+    tokens.items[token].may_double = true;
+}
+
+void oracle_note_sent(const struct block *block)
+{
+    count_tokens(block->text, 0);
+}
+
+bool oracle_was_sent(unsigned token)
+{
+    return tokens.items[token].sent;
 }
 
 void oracle_deliver(const struct block *block)
@@ -86,7 +102,8 @@ void oracle_deliver(const struct block *block)
         trace("  indexed %.24s at %llu: %.*s", id, (unsigned long long)event.offset,
               (int)MIN(event.text.len, 40), event.text.data);
         map_put(&document_ids, MAP_KEY(id), &document_ids);
-        count_tokens(event.text);
+        count_tokens(event.text, 1);
+        banners_indexed += memmem(event.text.data, event.text.len, BANNER, strlen(BANNER)) != NULL;
     }
 }
 
@@ -103,7 +120,7 @@ bool oracle_agrees(void)
                    : token->forbidden ? "leaked"
                                       : "doubled");
         banners_least += token->has_banner && !token->excused;
-        banners_most += token->has_banner;
+        banners_most += token->has_banner ? 1U + token->may_double : 0;
     }
     if ((banners_indexed < banners_least || banners_indexed > banners_most) && faults++ == 0)
         printf("%u banners are indexed, not %u to %u\n", banners_indexed, banners_least, banners_most);
