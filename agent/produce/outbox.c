@@ -8,7 +8,7 @@
 
 /* Each request costs far more than a short block does. The first block after a pause leaves at once, and
  * those that follow closely are gathered. */
-#define GATHER_FOR 25
+#define GATHER_FOR 15
 #define GATHER_BYTES (128 * KIB)
 #define RETRY_AFTER SECONDS
 #define RETRY_FULL_QUEUE_AFTER 20
