@@ -19,15 +19,15 @@ CASES: dict[str, Callable[[Lab], None]] = {
     **{f"agent-{name}": partial(agent.feature, name) for name in agent.FEATURES},
     "sink": sink.plain,
     **{f"sink-{name}": partial(sink.feature, name) for name in sink.FEATURES},
+    "lanes": sink.lanes,
     "pipeline": index.pipeline,
     "recovery": index.recovery,
     "trickle": live.trickle,
     "latency": live.latency,
-    "faults": faults.compare_all,
-    "lanes": sink.lanes,
     "shapes": scale.shapes,
-    "idle": scale.idle,
     "many": scale.many,
+    "idle": scale.idle,
+    "faults": faults.compare_all,
 }
 CASES = {re.sub(r":? ", "-", name): case for name, case in CASES.items()}
 

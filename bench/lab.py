@@ -99,7 +99,7 @@ def run_agent(shipper: Shipper, pipe: Pipeline, job: AgentJob, events: list[str]
         # Dropping a peer for a few wrong lines would flatter us.
         if shipper is LOGONCE or difference.lost.total() > len(events) / 100:
             raise DeliveryError(f"{difference}\n{agent.log[-2000:]}")
-        cost.flaw = str(difference).splitlines()[0]
+        cost.flaw = f"{difference.lost.total()} of {len(events):,} events were missing or garbled"
     agent.kill()
     return cost
 

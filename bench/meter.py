@@ -20,6 +20,7 @@ class Cost:
     lines: int
     cpu: float  # seconds, user and system, of all threads
     mib: float  # peak resident
+    mapped_mib: float  # of which programs and libraries
     seconds: float
     broker_bytes: int = 0
     flaw: str = ""
@@ -43,7 +44,13 @@ def resident_mib(pid: int, field: str = "VmHWM") -> float:
 
 
 def cost_of(program: Program, lines: int, seconds: float) -> Cost:
-    return Cost(lines, cpu_seconds(program.pid), resident_mib(program.pid), seconds)
+    return Cost(
+        lines,
+        cpu_seconds(program.pid),
+        resident_mib(program.pid),
+        resident_mib(program.pid, "RssFile"),
+        seconds,
+    )
 
 
 def settle(program: Program, progress: Callable[[], int], goal: int, quiet: float = 5) -> float:

@@ -59,7 +59,7 @@ class Report:
         for section, rows in self.sections.items():
             table.append([f"**{section}**"] + [""] * (len(table[0]) - 1))
             for row in rows:
-                ratio = f"{row.ratio:.1f}x" if row.ratio and (row.times or row.charted) else ""
+                ratio = f"{number(row.ratio)}x" if row.ratio and (row.times or row.charted) else ""
                 figures = [number(row.figures.get(name)) for name in shippers]
                 table.append([row.what, *figures, ratio, *row.judge()])
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]

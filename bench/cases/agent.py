@@ -48,6 +48,7 @@ def plain(lab: Lab) -> None:
     lab.report.add(
         OTHER,
         Row("peak memory, MiB", {name: cost.mib for name, cost in costs.items()}, at_most=16),
+        Row("of which program and libraries", {name: cost.mapped_mib for name, cost in costs.items()}),
         Row("thousand lines a second", {name: cost.thousands_per_second for name, cost in costs.items()}),
         Row("bytes a line to Kafka", _bytes_of(costs), times=2),
     )
@@ -74,7 +75,7 @@ def add_feature(lab: Lab, program: str, section: str, feature: str, costs: dict[
 
 
 def feature(name: str, lab: Lab) -> None:
-    count = lab.lines // (8 if name == "multiline" else 4)  # a trace has many lines
+    count = lab.lines // (4 if name == "multiline" else 2)  # a trace has many lines
     # The other features rest on how generated lines look.
     events = (
         lab.events(count=count) if name in ("gzip", "format: json") else logs.generate(FEATURES[name], count)

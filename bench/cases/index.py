@@ -72,7 +72,7 @@ def pipeline(lab: Lab) -> None:
     events = lab.events(count=lab.lines * 2 // 5)
     both = [LOGONCE, *[peer for peer in PEERS if peer.sink_features][:1]]
     # A new JVM spends its first half minute compiling.
-    lab.each(both[::-1], "warm-up", partial(_bill, events[: len(events) // 2], False))
+    lab.each(both[::-1], "warm-up", partial(_bill, events, False))
     bills = lab.each(both, "pipeline", partial(_bill, events, False))
     alike = {OURS: bills[OURS], **lab.each(both[1:], "pipeline, our template", partial(_bill, events, True))}
 

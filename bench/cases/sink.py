@@ -81,7 +81,7 @@ def plain(lab: Lab) -> None:
 
 
 def feature(name: str, lab: Lab) -> None:
-    count = lab.lines // 4
+    count = lab.lines // 2
     events = logs.generate(PARSERS[name][0], count) if name in PARSERS else lab.events(count=count)
     add_feature(lab, "sink", CPU, name, _index(lab, name, events))
 
@@ -95,7 +95,7 @@ def lanes(lab: Lab) -> None:
             LOGONCE.agent(pipe, AgentJob(logs.write(pipe.logs / str(copy), events), parser="access")).once()
         return run_sink(LOGONCE, pipe, len(events) * copies, lanes=count)
 
-    one, two = (lab.each([LOGONCE], f"{count} lanes", partial(run, count))[OURS] for count in (1, 2))
+    one, two = (lab.each([LOGONCE], f"lanes: {count}", partial(run, count))[OURS] for count in (1, 2))
     lab.report.add(
         "Lanes, access parser",
         Row("throughput of two lanes over one", ours(one.seconds / two.seconds), at_least=1.8),
