@@ -32,7 +32,7 @@ def draw(report: Report) -> str | None:
         for row, (theirs, peer) in rows:
             shapes.append(_text(LABELS - 8, y + BAR + 4, row.what, 'text-anchor="end"'))
             bars = [
-                (row.figures[OURS], OUR_COLOUR, f"{OURS}, {row.ratio:.1f}x less"),
+                (row.figures[OURS], OUR_COLOUR, f"{OURS}, {row.figures[OURS] / theirs:.0%} of the peer"),
                 (theirs, PEER_COLOUR, peer),
             ]
             for top, (value, colour, label) in zip((y, y + BAR + 1), bars, strict=True):
