@@ -1,6 +1,7 @@
 """The applications: log files in several formats, a thread that writes them, and their rotation."""
 
 import gzip
+import itertools
 import json
 import math
 import random
@@ -152,23 +153,32 @@ def _compress(path):
 
 
 class Writer(threading.Thread):
-    """Writes `rate` events a second over all logs, except while somebody holds `pause`."""
+    """Writes `rate` events a second over all logs, except while somebody holds `pause`.
 
+    It slows to a trickle when far ahead of `indexed()`, or most lines would travel after the last fault.
+    """
+
+    LEAD_SECONDS = 10
     TICK = 0.05
 
-    def __init__(self, logs, rate):
+    def __init__(self, logs, rate, indexed):
         super().__init__(daemon=True)
         self.logs = logs
         self.pause = threading.Lock()
         self._per_share = rate * self.TICK / sum(log.share for log in logs)
+        self._lead, self._indexed = rate * self.LEAD_SECONDS, indexed
         self._done = threading.Event()
 
     def run(self):
         due = time.monotonic()
-        while not self._done.wait(max(0.001, due - time.monotonic())):
+        for tick in itertools.count():
+            if self._done.wait(max(0.001, due - time.monotonic())):
+                return
+            if tick % 20 == 0:
+                ahead = sum(len(log.messages) for log in self.logs) - self._indexed() > self._lead
             with self.pause:
                 for log in self.logs:
-                    log.write(math.ceil(log.share * self._per_share))
+                    log.write(1 if ahead else math.ceil(log.share * self._per_share))
             due = max(due + self.TICK, time.monotonic() - 1)
 
     def finish(self):

@@ -56,7 +56,11 @@ class World:
         self.agents = [self._agent(f"agent{n}", plan, rng) for n, plan in enumerate(PLANS, 1)]
         self.sinks = [self._sink("sink1", {"group.instance.id": "static"}), self._sink("sink2", {})]
         self.members = self.agents + self.sinks
-        self.writer = Writer(list(self.logs), rate)
+        self.writer = Writer(list(self.logs), rate, self._indexed)
+
+    def _indexed(self):
+        """Without a refresh, which would do the sinks' work for them."""
+        return self.pipe.search.request("GET", f"/{self.pipe.index}/_count", allow=[503]).get("count", 0)
 
     def _kafka_proxies(self):
         proxies = [self.pipe.kafka_proxy(broker) for broker in self.cluster.brokers]
