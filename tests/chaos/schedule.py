@@ -28,18 +28,25 @@ class Schedule:
                 self._collect(running, [future for future in running if future.done()])
                 if len(deck) < 5:
                     deck += self._rng.sample(cards, len(cards))
-                if dealt := self._deal(deck, world, set().union(*running.values())):
+                late = end - time.monotonic() < seconds / 5
+                if dealt := self._deal(deck, world, set().union(*running.values()), late):
                     fault, target = dealt
                     future = pool.submit(_strike, fault, world, target, self._rng.random(), journal)
                     running[future] = fault.holds(target)
                 time.sleep(self._rng.expovariate(1 / self._interval))
             self._collect(running, list(running))
 
-    def _deal(self, deck, world, held):
-        """The first fault of the deck that can strike now. One that needs everything waits for the others."""
+    def _deal(self, deck, world, held, late):
+        """The first fault of the deck that can strike now.
+
+        One that needs everything waits for the others to end, so it is dealt only late in a round.
+        """
         for fault in deck:
             targets = [target for target in fault.targets(world) if not fault.holds(target) & held]
-            if EVERYTHING in held or (held and targets and EVERYTHING in fault.holds(targets[0])):
+            alone = targets and EVERYTHING in fault.holds(targets[0])
+            if alone and not late:
+                continue
+            if EVERYTHING in held or (alone and held):
                 return None
             if targets:
                 deck.remove(fault)
