@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #define READ_TIME "2027-01-02T14:35:11.000Z"
+#define QUOTED_READ_TIME "'2027-01-02T14:35:11.000Z'"
 #define READ_TIME_NS 1798900511000000000
 /* Pairs of a path and its JSON, with ' for "; "" for a field that must be absent. */
 #define FIELDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -63,7 +64,7 @@ static void assert_unparsed(const char *parser, const char *line)
 {
     assert_parses(
         parser, line,
-        FIELDS("log.flags", "['unparsed']", "data", "", "log.level", "", "@timestamp", "'" READ_TIME "'"));
+        FIELDS("log.flags", "['unparsed']", "data", "", "log.level", "", "@timestamp", QUOTED_READ_TIME));
 }
 
 static void a_plain_line_has_the_ecs_shape(UNUSED void **state)
@@ -160,13 +161,11 @@ static void syslog_reads_all_three_forms(UNUSED void **state)
     assert_parses("syslog", "2026-06-01T10:00:00.123456+02:00 gw last message repeated",
                   FIELDS("@timestamp", "'2026-06-01T08:00:00.123456Z'", "process", "", "message",
                          "'last message repeated'"));
-    assert_parses(
-        "syslog", "<165>1 - gw app w1 ID47 [x@1 a='b\\]' a='c'][y] \xef\xbb\xbftext",
-        FIELDS("log.syslog",
-               "{'facility':{'code':20},'hostname':'gw','msgid':'ID47','priority':165,'procid':'w1',"
-               "'severity':{'code':5}}",
-               "log.level", "'notice'", "data", "{'x@1.a':'b]','x@1.a_2':'c','y':true}", "message",
-               "'text'"));
+    assert_parses("syslog", "<165>1 - gw app w1 ID47 [x@1 a='b\\]' a='c'][y] \xef\xbb\xbftext",
+                  FIELDS("log.syslog.facility.code", "20", "log.syslog.severity.code", "5",
+                         "log.syslog.priority", "165", "log.syslog.hostname", "'gw'", "log.syslog.msgid",
+                         "'ID47'", "log.syslog.procid", "'w1'", "log.level", "'notice'", "data",
+                         "{'x@1.a':'b]','x@1.a_2':'c','y':true}", "message", "'text'"));
     assert_unparsed("syslog", "<999>Dec  9 06:55:46 gw a: b");
     assert_unparsed("syslog", "<13>December came");
 }
@@ -178,9 +177,9 @@ static void access_logs_get_ecs_names(UNUSED void **state)
                   "'curl/8' 0.1",
                   FIELDS("@timestamp", "'2026-10-10T20:55:36.000Z'", "source", "{'ip':'10.0.0.1'}",
                          "user.name", "'bob'", "url.original", "'/a b?c=\\'d'", "user_agent.original",
-                         "'curl/8'", "http",
-                         "{'request':{'method':'GET','referrer':'http://r/"
-                         "'},'response':{'body':{'bytes':23},'status_code':200},'version':'1.1'}"));
+                         "'curl/8'", "http.request", "{'method':'GET','referrer':'http://r/'}",
+                         "http.response", "{'body':{'bytes':23},'status_code':200}", "http.version",
+                         "'1.1'"));
     assert_parses("access", "gw.example - - [10/Oct/2026:13:55:36 +0000] '\\x16\\x03 \\x01' 400 -",
                   FIELDS("source", "{'address':'gw.example'}", "user", "", "url", "", "http",
                          "{'response':{'status_code':400}}"));
@@ -212,7 +211,7 @@ static void assert_foreign(const char *value, const char *const *fields)
 static void other_producers_records_carry_their_place_in_kafka(UNUSED void **state)
 {
     assert_foreign("text\n",
-                   FIELDS("message", "'text'", "log", "", "host", "", "@timestamp", "'" READ_TIME "'"));
+                   FIELDS("message", "'text'", "log", "", "host", "", "@timestamp", QUOTED_READ_TIME));
     assert_foreign("{'msg':'m','host':'h'}", FIELDS("message", "'m'", "host", "", "data", "{'host':'h'}"));
     assert_foreign("{'@timestamp':'2026-01-01T00:00:00.000Z','@metadata':{'beat':'filebeat'},'host':{'name':'"
                    "h'},'_id':1,'kafka':2}",
