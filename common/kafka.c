@@ -61,6 +61,9 @@ static const char *advice_for(const struct kafka_link *link, const char *error)
 {
     if (strstr(error, "certificate verify failed"))
         return tls_certificate_advice(link->certificate_error);
+    /* A hang-up suggests a wrong setting only until the settings have worked. */
+    if (link->has_worked && !link->uses_sasl && !link->uses_tls)
+        return NULL;
     /* The alert that says so is often lost with the connection. */
     if (tls_alert_wants_certificate(error) ||
         (link->uses_tls && hung_up_in(error, "in state APIVERSION_QUERY")))
@@ -187,6 +190,7 @@ rd_kafka_conf_t *kafka_conf_new(const struct kafka_config *config, rd_kafka_type
                                 const struct conf_pair *settings, struct kafka_link *link)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    link->has_worked = false;
     AUTO_BUF brokers = {0};
     VEC_FOREACH (broker, &config->brokers)
         buf_printf(&brokers, "%s%s", brokers.len ? "," : "", *broker);
@@ -242,6 +246,7 @@ rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct
 
 void kafka_link_works(struct kafka_link *link)
 {
+    link->has_worked = true;
     if (!link->failed_at)
         return;
     link->failed_at = 0;

@@ -71,6 +71,7 @@ struct kafka_link {
 
     /* Private. */
     atomic_bool all_down;
+    atomic_bool has_worked;
     _Atomic int64_t failed_at;
     atomic_int certificate_error;
     bool uses_tls;
