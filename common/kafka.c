@@ -190,7 +190,6 @@ rd_kafka_conf_t *kafka_conf_new(const struct kafka_config *config, rd_kafka_type
                                 const struct conf_pair *settings, struct kafka_link *link)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    link->has_worked = false;
     AUTO_BUF brokers = {0};
     VEC_FOREACH (broker, &config->brokers)
         buf_printf(&brokers, "%s%s", brokers.len ? "," : "", *broker);

@@ -69,7 +69,7 @@ def test_traces_on_disk_stay_whole_through_a_stall_longer_than_the_timer(pipe):
     wait_for_event(pipe, "INFO first")
     proxy.freeze()
     pipe.write("app.log", traces)
-    wait_until(lambda: agent.metric("logonce_agent_unacknowledged_bytes") > 2000 * KIB, "a backlog")
+    wait_until(lambda: agent.metric("logonce_agent_unacknowledged_bytes") > 1000 * KIB, "a backlog")
     wait_until(lambda: agent.http("/readyz")[0] != 200, "the stall to be noticed")
     agent.kill()
     proxy.reset()

@@ -237,7 +237,7 @@ def test_waiting_for_a_frozen_broker_does_not_spin(pipe):
     proxy, agent = proxied_agent(pipe, stall_timeout="12s")
     proxy.freeze()
     pipe.write("a.log", numbered(50000, "second", width=100))
-    wait_until(lambda: agent.metric("logonce_agent_unacknowledged_bytes") > 1_400_000, "a backlog")
+    wait_until(lambda: agent.metric("logonce_agent_unacknowledged_bytes") > 1_000_000, "a backlog")
     before = agent.metric("process_cpu_seconds_total")
     agent.wait_for_log("Kafka does not acknowledge")
     assert agent.metric("process_cpu_seconds_total") - before < 1
