@@ -45,6 +45,8 @@ rd_kafka_t *reader_new(const struct sink_kafka_config *config, struct kafka_link
         {"enable.auto.offset.store", "false"},
         {"auto.offset.reset", "earliest"},
         {"enable.partition.eof", "true"},
+        /* A killed sink's partitions stand still this long. librdkafka would wait 45 s. */
+        {"session.timeout.ms", "15000"},
         {"partition.assignment.strategy", "roundrobin,range"},
         {"topic.metadata.refresh.interval.ms", "5000"},
         {"metadata.max.age.ms", "900000"},
