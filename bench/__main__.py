@@ -64,6 +64,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="bench-") as home:
         lab = Lab(Path(home), args.lines, args.corpus)
         lab.report.notes.append(_setting(args))
+        agent.warm_up(lab)
         for name in args.cases or CASES:
             started = time.monotonic()
             try:

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from .. import logs
-from ..lab import Lab, run_agent
+from ..lab import Lab, run_agent, run_sink
 from ..meter import Cost
 from ..report import OURS, Row, ours
-from ..shippers import PEERS, SHIPPERS, AgentJob, Shipper
+from ..shippers import LOGONCE, PEERS, SHIPPERS, AgentJob, Shipper
 
 CPU = "Agent, CPU seconds per million lines"
 OTHER = "Agent, plain lines"
@@ -37,6 +37,17 @@ def cpu_of(costs: dict[str, Cost]) -> dict[str, float]:
 
 def _bytes_of(costs: dict[str, Cost]) -> dict[str, float]:
     return {name: cost.broker_bytes / cost.lines for name, cost in costs.items()}
+
+
+def warm_up(lab: Lab) -> None:
+    """A new broker compiles its code on the cores that the first shipper is measured on."""
+    events = lab.events(count=lab.lines // 2)
+    with lab.pipeline() as pipe:
+        job = AgentJob(logs.write(pipe.logs, events))
+        for _ in range(8):
+            LOGONCE.agent(pipe, job).once()
+        run_sink(LOGONCE, pipe, len(events))  # the other rounds are duplicates
+        _ship(lab, PEERS[:1], job, events)
 
 
 def plain(lab: Lab) -> None:

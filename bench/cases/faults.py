@@ -3,6 +3,7 @@
 import gzip
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from harness.lines import Difference, compare, numbered
@@ -77,8 +78,11 @@ def compare_all(lab: Lab) -> None:
         "two gzip rotations while stopped": _rotations,
         "state deleted": _state_loss,
     }
-    for what, fault in faults.items():
-        found = lab.each(SHIPPERS, what, partial(_outcome, fault))
+    with ThreadPoolExecutor() as pool:  # they mostly wait, and no time is measured
+        outcomes = list(
+            pool.map(lambda what: lab.each(SHIPPERS, what, partial(_outcome, faults[what])), faults)
+        )
+    for what, found in zip(faults, outcomes, strict=True):
         lab.report.add(
             f"Faults, in {LINES:,} lines",
             Row(f"{what}: lost", {name: found[name].lost.total() for name in found}, at_most=0),
