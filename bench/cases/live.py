@@ -66,7 +66,7 @@ def trickle(lab: Lab) -> None:
             wait_for_topic(agent, pipe, quiet=1)
             before = _usage(pipe, pids)
             pace(len(lines) // share, 1 / TICKS, tick)
-            wait_for_topic(agent, pipe, quiet=0.5)
+            wait_for_topic(agent, pipe, quiet=1.5)  # syslog-ng polls once a second
             if shipper.sink_features:
                 expect_documents(sink, lambda: endpoint.documents, TRICKLE_FILES + len(lines))
             used = {name: (value - before[name]) / len(lines) for name, value in _usage(pipe, pids).items()}

@@ -73,7 +73,7 @@ class Shipper:
             return records.split("\n")[:-1]
         documents = json.loads("[" + records.rstrip("\n").replace("\n", ",") + "]")
         # Fluent Bit's container parser has its own name for the text.
-        return [(document.get("message") or document["log"]).rstrip("\n") for document in documents]
+        return [document.get("message", document.get("log", "")).rstrip("\n") for document in documents]
 
 
 class PeerProgram(Program):
