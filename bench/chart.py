@@ -4,7 +4,7 @@ from html import escape
 
 from .report import OURS, Report, number
 
-WIDTH, LABELS, BARS = 820, 230, 440
+WIDTH, LABELS, BARS = 880, 230, 440
 BAR, PITCH = 11, 32
 OUR_COLOUR, PEER_COLOUR = "#0b6bcb", "#a9b1ba"
 
