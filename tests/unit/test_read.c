@@ -119,8 +119,11 @@ TEST(anchors_notice_a_change_at_any_place_that_they_keep)
         put(&content, last, SPAN("?"));
         assert_int_equal(anchors_hold_within(&anchors, &content, UINT64_MAX), 0);
         assert_int_equal(anchors_hold_within(&anchors, &content, last), 1);
-        assert_int_equal(anchors_hold_now(&anchors, &content, (struct known_bytes){0}),
-                         i + 1 < anchors.count);
+        assert_int_equal(anchors_hold_now(&anchors, &content, (struct known_bytes){0}), 0);
+        struct known_bytes reading_there = {.offset = anchors.places[i].end - ANCHOR_LEN};
+        assert_int_equal(anchors_hold_now(&anchors, &content, reading_there), 0);
+        struct known_bytes reading_at_end = {.offset = text.len - ANCHOR_LEN};
+        assert_int_equal(anchors_hold_now(&anchors, &content, reading_at_end), i + 1 < anchors.count);
         put(&content, last, SPAN("\n"));
     }
     assert_int_equal(ftruncate(content.fd, (off_t)text.len - 1), 0);
