@@ -156,7 +156,10 @@ static bool may_be_short_copy(const struct stream *stream, const struct file *fi
     int64_t birth_ns = file->stat.identity.birth_ns;
     int64_t begun_ns =
         birth_ns >= stream->begun_ns ? MIN(birth_ns, file->stat.modified_ns) : file->stat.modified_ns;
-    return (stream->fate == FATE_TRUNCATED || !stream->last_path) &&
+    /* A file that is older than the stream's own is an earlier generation that was written late. */
+    if (birth_ns && birth_ns < stream->born_ns)
+        return false;
+    return (stream->fate == FATE_TRUNCATED || (stream->fate == FATE_MISSING && !stream->last_path)) &&
            file->stat.modified_ns >= stream->begun_ns && begun_ns <= stream->modified_ns;
 }
 
