@@ -77,10 +77,23 @@ struct lineage lineage_stem(const char *name)
     return lineage;
 }
 
+bool have_one_stem(const char *name, const char *other)
+{
+    return strcmp(lineage_stem(name).name, lineage_stem(other).name) == 0;
+}
+
 bool looks_rotated(const char *name)
 {
     struct lineage lineage = lineage_of(name);
     return lineage_next(&lineage);
+}
+
+bool is_surely_rotated(const char *name)
+{
+    for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);)
+        if (lineage.certain)
+            return true;
+    return false;
 }
 
 bool lineage_includes(const char *name, const char *earlier)

@@ -22,7 +22,10 @@ bool lineage_next(struct lineage *lineage);
 /* The name with every mark taken off: the same for all generations of a log. */
 struct lineage lineage_stem(const char *name);
 
+bool have_one_stem(const char *name, const char *other);
+
 bool looks_rotated(const char *name);
+bool is_surely_rotated(const char *name);
 
 /* Whether taking marks off `name` leads to `earlier`. */
 bool lineage_includes(const char *name, const char *earlier);

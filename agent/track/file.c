@@ -255,9 +255,11 @@ static bool may_hold(const struct stream *stream, const struct sighting *sightin
 {
     if (!stream || stream->identity.birth_ns || strcmp(stream_file_path(stream), sighting->path) == 0)
         return true;
-    /* With nothing read, only the first line could be compared, and other logs may start alike. */
-    if (!stream->anchors.count &&
-        strcmp(lineage_stem(path_name(stream->home)).name, lineage_stem(path_name(sighting->path)).name) != 0)
+    /* With nothing read, only the first line could be compared. Other logs may start alike, and so may the
+     * copy of a later generation: a rotated name that a source takes is judged like any other. */
+    const char *name = path_name(sighting->path);
+    if (!stream->anchors.count && (!have_one_stem(name, path_name(stream->home)) ||
+                                   (sighting->claim != CLAIM_RENAMED && is_surely_rotated(name))))
         return false;
     if (stream->compressed)
         return stream->file_size == sighting->stat.size && stream->modified_ns == sighting->stat.modified_ns;

@@ -127,13 +127,16 @@ static int judge_against(struct tracker *tracker, struct file *file, struct head
         return result < 0 ? result : NEXT_STEP;
 
     /* In this order: an original that is truncated after the comparison made the file wait, and one that
-     * was truncated before it is found out by the check. */
-    struct stream *original = kin_original(tracker, &kin, file);
-    kin_check(tracker, &kin);
+     * was truncated before it is found out by the check. Then another may be the true one. */
+    struct stream *original;
+    do {
+        original = kin_original(tracker, &kin, file);
+        kin_check(tracker, &kin);
+    } while (original && !original->file);
     /* An older copy that has been waiting has the first right to a new orphan. */
     if (tracker->has_new_orphans && !list_is_empty(&tracker->waiting_copies))
         return NEXT_STEP;
-    if (original && original->file) {
+    if (original) {
         result = wait_for_original(tracker, file, original);
         if (result == WAITS)
             kin_keep_orphans(&kin, file);

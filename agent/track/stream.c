@@ -226,7 +226,7 @@ static bool has_moved_house(const struct stream *stream, const struct file *file
         return false;
     const char *name = path_name(file->path);
     return !looks_rotated(name) || strcmp(name, path_name(stream->home)) == 0 ||
-           strcmp(lineage_stem(name).name, lineage_stem(path_name(stream->home)).name) != 0;
+           !have_one_stem(name, path_name(stream->home));
 }
 
 void stream_follow_file(struct tracker *tracker, struct stream *stream)

@@ -2,6 +2,8 @@
 # SEQUENCES and SEED choose them; `make model-fast` does the same without sanitizers.
 
 SEQUENCES ?= 2000
+# Sequences that once failed, and lie beyond the default range.
+MODEL_KEPT_SEEDS := 252146 273029 296181
 MODEL_WRAPPED := statx clock_wall_ns inotify_init1 parcels_have_room
 
 .PHONY: model model-fast
@@ -12,6 +14,7 @@ $(BUILD)/model: $(call objects,tests/model) $(LIBRARIES)
 model:
 	@$(MAKE) --no-print-directory asan GOAL=build/asan/model
 	build/asan/model $(SEQUENCES) $(or $(SEED),1)
+	@set -e; for seed in $(if $(SEED),,$(MODEL_KEPT_SEEDS)); do build/asan/model 1 $$seed 2>/dev/null; done
 
 # Without link-time optimisation, which would bypass the wrappers.
 model-fast:
