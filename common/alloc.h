@@ -9,6 +9,7 @@
 #define AUTO_FREE CLEANUP(free_pointee)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define MUST_CHECK __attribute__((warn_unused_result))
+#define PACKED __attribute__((packed))
 #define UNUSED __attribute__((unused))
 #define NEVER_NULL __attribute__((returns_nonnull))
 

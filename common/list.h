@@ -14,7 +14,7 @@ struct list {
     struct link ends;
 };
 
-static inline void *link_owner(const struct link *link, size_t offset)
+static inline void *link_owner(const void *link, size_t offset)
 {
     return link ? (char *)link - offset : NULL;
 }

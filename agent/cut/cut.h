@@ -17,6 +17,11 @@ struct cut_position {
     uint64_t carry;   /* the cutter's own: the encoding that a BOM chose, being in the middle of an event */
 };
 
+static inline uint64_t cut_consumed(struct cut_position position)
+{
+    return MAX(position.resume, position.covered);
+}
+
 /* Stored in the agent's state. */
 enum cut_flush {
     CUT_WAIT,         /* more may follow the window */

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define KERNEL_MINOR_BITS 20
+
 static int64_t to_ns(struct statx_timestamp time)
 {
     int64_t limit = INT64_MAX / NS_PER_SECOND / 2;
@@ -23,7 +25,7 @@ int stat_at(int dir_fd, const char *name, bool fresh, struct file_stat *stat)
         return errno ? -errno : -EIO;
     *stat = (struct file_stat){
         .identity = {found.stx_ino, found.stx_mask & STATX_BTIME ? to_ns(found.stx_btime) : 0},
-        .device = (uint64_t)found.stx_dev_major << 32 | found.stx_dev_minor,
+        .device = found.stx_dev_major << KERNEL_MINOR_BITS | found.stx_dev_minor,
         .size = found.stx_size,
         .modified_ns = to_ns(found.stx_mtime),
         .changed_ns = to_ns(found.stx_ctime),

@@ -14,10 +14,10 @@ struct identity {
 
 struct file_stat {
     struct identity identity;
-    uint64_t device;
     uint64_t size;
     int64_t modified_ns;
     int64_t changed_ns;
+    uint32_t device;
     uint32_t links;
     uid_t owner;
     mode_t mode;

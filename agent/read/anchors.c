@@ -9,7 +9,7 @@ struct anchor anchor_before(struct known_bytes known, uint64_t end)
     size_t available = end - known.offset;
     size_t len = MIN(available, ANCHOR_LEN);
     return (struct anchor){end, hash_bytes((struct span){known.bytes.data + available - len, len}, 0),
-                           (uint32_t)len};
+                           (uint16_t)len};
 }
 
 int anchor_read(struct content *content, uint64_t end, struct anchor *anchor)

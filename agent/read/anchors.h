@@ -6,10 +6,11 @@
 #define ANCHOR_LEN 1024
 #define ANCHORS_MAX 5
 
-struct anchor {
+/* Packed, for every stream has six. */
+struct PACKED anchor {
     uint64_t end;
     uint64_t hash;
-    uint32_t len;
+    uint16_t len;
 };
 
 /* The first line that is not blank, without its line end; at most ANCHOR_LEN bytes. */
@@ -21,7 +22,7 @@ struct head {
 struct anchors {
     struct head head;
     struct anchor places[ANCHORS_MAX]; /* oldest first; the last is just before the read position */
-    unsigned count;
+    uint8_t count;
 };
 
 /* Bytes of a file that are at hand, and need not be read again. */

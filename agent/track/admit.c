@@ -6,10 +6,10 @@
 
 void admit_pass_over(struct file *file, const char *reason)
 {
-    if (file->notice_given != reason)
+    if (!file->notice_given)
         log_info("passing over %s: it is %s", file->path, reason);
-    file->remark = file->notice_given = reason;
-    file->passed_over = true;
+    file->remark = reason;
+    file->notice_given = file->passed_over = true;
 }
 
 static int sample_is_binary(struct content *content, uint64_t offset)
@@ -82,7 +82,7 @@ static int back_up(struct content *content, uint64_t *offset, bool to_line_start
 
 static int skip_old_lines(struct file *file, struct cut_position *first, struct anchor *anchor)
 {
-    uint64_t offset = file->skip_to;
+    uint64_t offset = file->first_size;
     bool may_be_mid_line =
         (clock_wall_ns() - file->stat.modified_ns) / NS_PER_MS < file->feed->source->flush_after;
     int result = back_up(&file->content, &offset, may_be_mid_line && file->claim == CLAIM_MATCHED);
@@ -94,9 +94,9 @@ static int skip_old_lines(struct file *file, struct cut_position *first, struct 
 
 int admit_start(struct tracker *tracker, struct file *file, struct head head)
 {
-    if (file->claim == CLAIM_HEIR_ONLY || (file->skip_to && file->content.compressed)) {
-        file->remark = file->skip_to ? "an archive from before the source's first start"
-                                     : "not an archive of a followed file";
+    if (file->claim == CLAIM_HEIR_ONLY || (file->skips_old_bytes && file->content.compressed)) {
+        file->remark = file->skips_old_bytes ? "an archive from before the source's first start"
+                                             : "not an archive of a followed file";
         file->passed_over = true;
         return 0;
     }
@@ -105,18 +105,18 @@ int admit_start(struct tracker *tracker, struct file *file, struct head head)
     if (got < 0)
         return (int)got;
     struct cut_position first = cut_begin(file->feed->source->cut.cutter, (struct span){start, (size_t)got});
-    if (file->feed->source->cut.container && !file->skip_to)
+    if (file->feed->source->cut.container && !file->skips_old_bytes)
         first =
             predecessor_carry_on(file->feed->source->cut.cutter, first, file->path, file->stat.modified_ns);
     struct anchor anchor = {0};
-    int result = file->skip_to ? skip_old_lines(file, &first, &anchor) : 0;
+    int result = file->skips_old_bytes ? skip_old_lines(file, &first, &anchor) : 0;
     if (result < 0)
         return result;
     struct stream *stream = stream_begin(tracker, file, head, first);
     anchors_add(&stream->anchors, anchor);
     stream->irreplaceable = anchor.len > 0;
     log_debug("following %s from byte %llu", file->path, (unsigned long long)first.resume);
-    file->skip_to = 0;
+    file->skips_old_bytes = false;
     file->verified = true;
     file->remark = NULL;
     return 0;

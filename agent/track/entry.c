@@ -170,7 +170,7 @@ static bool is_of_no_interest(struct tracker *tracker, const struct entry *entry
 void entry_visit(struct tracker *tracker, const struct entry *entry)
 {
     struct folder *folder = entry->folder;
-    struct file *known = map_get(&folder->files, span_of(entry->name));
+    struct file *known = file_named(folder, entry->name);
     if (!known && is_of_no_interest(tracker, entry))
         return;
     AUTO_FREE char *path = entry->folder_fd < 0 ? path_join(folder->path, entry->name) : NULL;
@@ -186,14 +186,14 @@ void entry_visit(struct tracker *tracker, const struct entry *entry)
     if (result < 0 && result != -ENOENT) {
         notice_give(tracker, path, true, strerror(-result));
         if (known)
-            known->seen_in_listing = tracker->listings;
+            known->is_listed = true;
     } else if (result == 0 && S_ISREG(stat.mode)) {
         visit_file(tracker, entry, path, &stat);
     } else if (result == 0) {
         visit_other(tracker, entry, path, &stat);
     }
     /* Whatever is there now, it is not the file that was. */
-    known = map_get(&folder->files, span_of(entry->name));
+    known = file_named(folder, entry->name);
     if (known && result == 0 && known != file_with_stat(tracker, &stat))
         file_left(tracker, known, false);
 }

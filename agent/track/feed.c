@@ -19,21 +19,21 @@ struct feed *feed_named(struct tracker *tracker, const char *name)
     return feed;
 }
 
-static struct topic *topic_named(struct tracker *tracker, const char *name)
+static struct route *route_to(struct tracker *tracker, const char *name)
 {
-    struct topic *topic = map_get(&tracker->topics, span_of(name));
-    if (!topic) {
-        topic = xcalloc(1, sizeof *topic);
-        topic->name = map_put(&tracker->topics, span_of(name), topic)->key;
+    struct route *route = map_get(&tracker->routes, span_of(name));
+    if (!route) {
+        route = xcalloc(1, sizeof *route);
+        route->topic = map_put(&tracker->routes, span_of(name), route)->key;
     }
-    return topic;
+    return route;
 }
 
 /* A new source that takes over the files of one that has left is that source renamed: a new first start
  * would skip what was written or rotated in between. */
 static void adopt_streams(struct tracker *tracker)
 {
-    LIST_FOREACH (stream, &tracker->streams, struct stream, all) {
+    STREAMS_FOREACH (stream, tracker) {
         struct feed *feed = stream->feed->source ? NULL : feed_wanting(tracker, stream->path);
         if (!feed)
             continue;
@@ -53,7 +53,7 @@ void feeds_configure(struct tracker *tracker)
     VEC_FOREACH (source, &tracker->config->sources) {
         struct feed *feed = feed_named(tracker, source->name);
         feed->source = source;
-        feed->topic = topic_named(tracker, source->topic);
+        feed->route = route_to(tracker, source->topic);
         feed->rate_clear_at = 0;
     }
     adopt_streams(tracker);
@@ -79,7 +79,7 @@ static void feed_free(void *feed)
 void feeds_free_all(struct tracker *tracker)
 {
     map_clear(&tracker->feeds, feed_free);
-    map_clear(&tracker->topics, free);
+    map_clear(&tracker->routes, free);
 }
 
 /* Whether the source takes a file in `folder` of which `name` is a rotated name. */

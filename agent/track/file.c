@@ -5,19 +5,20 @@
 #include "agent/track/heirs.h"
 #include "agent/track/schedule.h"
 #include "agent/track/stream.h"
+#include "common/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-struct inode_key {
-    uint64_t device;
-    uint64_t inode;
-};
-
-static struct inode_key key_of(const struct file_stat *stat)
+static uint64_t inode_key(const struct index_link *link)
 {
-    return (struct inode_key){stat->device, stat->identity.inode};
+    return INDEX_OWNER(link, struct file, by_inode)->stat.identity.inode;
+}
+
+static uint64_t name_key(const struct index_link *link)
+{
+    return hash_bytes(span_of(path_name(INDEX_OWNER(link, struct file, by_name)->path)), 0);
 }
 
 static bool is_same_file(const struct file_stat *a, const struct file_stat *b)
@@ -25,11 +26,34 @@ static bool is_same_file(const struct file_stat *a, const struct file_stat *b)
     return a->device == b->device && identity_equal(a->identity, b->identity);
 }
 
+static struct file *file_on_inode(const struct tracker *tracker, const struct file_stat *stat)
+{
+    CHAIN_FOREACH (file, index_chain(&tracker->files, stat->identity.inode), struct file, by_inode)
+        if (file->stat.identity.inode == stat->identity.inode && file->stat.device == stat->device)
+            return file;
+    return NULL;
+}
+
 struct file *file_with_stat(const struct tracker *tracker, const struct file_stat *stat)
 {
-    struct inode_key key = key_of(stat);
-    struct file *file = map_get(&tracker->files, MAP_KEY(key));
+    struct file *file = file_on_inode(tracker, stat);
     return file && is_same_file(&file->stat, stat) ? file : NULL;
+}
+
+struct file *file_named(const struct folder *folder, const char *name)
+{
+    CHAIN_FOREACH (file, index_chain(&folder->files, hash_bytes(span_of(name), 0)), struct file, by_name)
+        if (strcmp(path_name(file->path), name) == 0)
+            return file;
+    return NULL;
+}
+
+bool file_exists(const struct tracker *tracker, struct identity identity)
+{
+    CHAIN_FOREACH (file, index_chain(&tracker->files, identity.inode), struct file, by_inode)
+        if (identity_equal(file->stat.identity, identity))
+            return true;
+    return false;
 }
 
 bool file_is_at(const struct file *file, const char *path)
@@ -41,15 +65,8 @@ bool file_is_at(const struct file *file, const char *path)
 static void leave_folder(struct file *file)
 {
     if (file->folder)
-        map_remove(&file->folder->files, span_of(path_name(file->path)));
+        index_remove(&file->folder->files, &file->by_name);
     file->folder = NULL;
-}
-
-static void unregister(struct tracker *tracker, const struct file *file)
-{
-    struct inode_key key = key_of(&file->stat);
-    if (map_get(&tracker->files, MAP_KEY(key)) == file)
-        map_remove(&tracker->files, MAP_KEY(key));
 }
 
 static void file_free(struct tracker *tracker, struct file *file)
@@ -57,12 +74,12 @@ static void file_free(struct tracker *tracker, struct file *file)
     descriptor_close(tracker, file);
     schedule_cancel(tracker, file);
     link_remove(&file->queue);
-    link_remove(&file->judging);
     link_remove(&file->moved);
     leave_folder(file);
-    unregister(tracker, file);
-    free(file->path);
-    free(file->shown_path);
+    index_remove(&tracker->files, &file->by_inode);
+    shared_path_clear(&file->path);
+    shared_path_clear(&file->shown_path);
+    free(file->survey);
     free(file);
 }
 
@@ -75,22 +92,20 @@ void file_drop(struct tracker *tracker, struct file *file, enum stream_fate fate
 
 void files_free_all(struct tracker *tracker)
 {
-    MAP_FOREACH (entry, &tracker->files)
-        file_free(tracker, entry->value);
-    map_clear(&tracker->files, NULL);
+    FILES_FOREACH (file, tracker)
+        file_free(tracker, file);
+    index_free(&tracker->files);
 }
 
 /* Files are keyed by device and inode, and either can change under a file that stays the same. */
 static void register_as(struct tracker *tracker, struct file *file, const struct file_stat *stat)
 {
-    struct inode_key key = key_of(stat);
-    struct file *other = map_get(&tracker->files, MAP_KEY(key));
+    struct file *other = file_on_inode(tracker, stat);
     if (other && other != file)
         file_drop(tracker, other,
                   identity_equal(other->stat.identity, stat->identity) ? FATE_MISSING : FATE_DELETED);
-    unregister(tracker, file);
     file->stat = *stat;
-    map_put(&tracker->files, MAP_KEY(key), file);
+    index_file(&tracker->files, &file->by_inode, inode_key);
     if (file->stream)
         stream_follow_file(tracker, file->stream);
 }
@@ -102,26 +117,31 @@ static void mark_deleted(struct tracker *tracker, struct file *file)
     list_append(&tracker->deleted_files, &file->open);
 }
 
+static void set_paths(struct file *file, const char *path, const char *shown_path)
+{
+    shared_path_set(&file->path, span_of(path));
+    if (strcmp(shown_path, file->path) == 0)
+        shared_path_share(&file->shown_path, file->path);
+    else
+        shared_path_set(&file->shown_path, span_of(shown_path));
+}
+
 /* Finds out, through the descriptor, where the file has gone. */
 static void trace(struct tracker *tracker, struct file *file)
 {
-    char *path = path_of_descriptor(file->content.fd);
+    AUTO_FREE char *path = path_of_descriptor(file->content.fd);
     file->deleted_remotely = path && strncmp(path_name(path), ".nfs", 4) == 0;
     struct file_stat stat;
     bool has_a_name = stat_at(file->content.fd, "", false, &stat) == 0 && stat.links > 0;
     /* A second rename may have overtaken the first; the next poll tries again. */
     if (!path || !has_a_name || file->deleted_remotely || span_ends_with(span_of(path), SPAN(" (deleted)"))) {
-        free(path);
         mark_deleted(tracker, file);
         /* Only a scan finds its other hard link. */
         if (has_a_name && !file->deleted_remotely && tracker_follows(tracker))
             tracker->rescan_at = MIN(tracker->rescan_at, tracker->now + POLL_EVERY);
         return;
     }
-    free(file->path);
-    free(file->shown_path);
-    file->path = path;
-    file->shown_path = NULL;
+    set_paths(file, path, path);
     if (file->stream)
         stream_follow_file(tracker, file->stream);
 }
@@ -147,7 +167,7 @@ void file_stirred(struct tracker *tracker, struct file *file)
 
 void file_seen_again(struct tracker *tracker, struct file *file, const struct file_stat *stat)
 {
-    file->seen_in_listing = tracker->listings;
+    file->is_listed = true;
     if (stat->size != file->stat.size || stat->modified_ns != file->stat.modified_ns ||
         stat->links != file->stat.links)
         file_stirred(tracker, file);
@@ -177,8 +197,8 @@ static struct file *file_new(struct tracker *tracker, const struct sighting *sig
     *file = (struct file){.stat = sighting->stat,
                           .content.fd = -1,
                           .claim = CLAIM_RENAMED,
-                          .skip_to = predates_source(sighting) ? sighting->stat.size : 0,
-                          .once_limit = sighting->stat.size,
+                          .skips_old_bytes = sighting->stat.size && predates_source(sighting),
+                          .first_size = sighting->stat.size,
                           .active_at = tracker->now};
     register_as(tracker, file, &sighting->stat);
     return file;
@@ -191,14 +211,10 @@ static void take_path(struct tracker *tracker, struct file *file, const struct s
         schedule_file(tracker, file, tracker->now);
     }
     leave_folder(file);
-    free(file->path);
-    free(file->shown_path);
-    file->path = xstrdup(sighting->path);
-    file->shown_path =
-        strcmp(sighting->shown_path, sighting->path) != 0 ? xstrdup(sighting->shown_path) : NULL;
+    set_paths(file, sighting->path, sighting->shown_path);
     file->folder = sighting->folder;
     if (file->folder)
-        map_put(&file->folder->files, span_of(path_name(file->path)), file);
+        index_file(&file->folder->files, &file->by_name, name_key);
     if (file->deleted)
         list_append(&tracker->open_files, &file->open);
     file->deleted = false;
@@ -206,7 +222,7 @@ static void take_path(struct tracker *tracker, struct file *file, const struct s
     /* A file that has no stream yet keeps the claim under which it was first seen. */
     file->claim = file->stream ? sighting->claim : MIN(file->claim, sighting->claim);
     file->claim_is_current = true;
-    file->seen_in_listing = tracker->listings;
+    file->is_listed = true;
     if (file->stream)
         stream_follow_file(tracker, file->stream);
 }
@@ -215,20 +231,19 @@ static void take_path(struct tracker *tracker, struct file *file, const struct s
 static bool rejoin(struct tracker *tracker, struct file *file, struct stream *stream)
 {
     stream_attach(tracker, stream, file);
-    file->skip_to = 0;
+    file->skips_old_bytes = false;
     file->content.compressed = stream->compressed;
     bool unchanged = stream->file_size == file->stat.size && stream->modified_ns == file->stat.modified_ns;
     file->verified = unchanged && stream->compressed;
     file->drained = unchanged && stream->read.resume >= stream->length &&
-                    (stream->compressed || stream->length >= file->stat.size) && !stream->resend_until;
+                    (stream->compressed || stream->length >= file->stat.size) && !stream->loose->resend_until;
     return file->drained;
 }
 
 /* Deals with the file that we last saw at the sighting's path. Returns it if it is the one sighted. */
 static struct file *greet_occupant(struct tracker *tracker, const struct sighting *sighting, bool *replaced)
 {
-    struct file *file =
-        sighting->folder ? map_get(&sighting->folder->files, span_of(path_name(sighting->path))) : NULL;
+    struct file *file = sighting->folder ? file_named(sighting->folder, path_name(sighting->path)) : NULL;
     if (!file || is_same_file(&file->stat, &sighting->stat))
         return file;
     struct file_stat held = {0};
@@ -332,15 +347,16 @@ int file_refresh(struct tracker *tracker, struct file *file)
         return result;
     if (stat.size != file->stat.size || stat.modified_ns != file->stat.modified_ns) {
         file->active_at = tracker->now;
-        file->survey = (struct survey){0};
+        if (file->survey)
+            *file->survey = (struct survey){0};
         file->drained = file->passed_over = false;
         if (file->content.compressed) {
             descriptor_rest(tracker, file);
             file->verified = false;
         }
     }
-    if (stat.size < file->skip_to)
-        file->skip_to = 0;
+    if (stat.size < file->first_size)
+        file->skips_old_bytes = false;
     if (!is_same_file(&stat, &file->stat))
         register_as(tracker, file, &stat);
     file->stat = stat;

@@ -15,6 +15,9 @@ struct sighting {
 
 /* The known file that this is, or NULL. */
 struct file *file_with_stat(const struct tracker *tracker, const struct file_stat *stat);
+struct file *file_named(const struct folder *folder, const char *name);
+/* Whether a known file, on any device, has this identity. */
+bool file_exists(const struct tracker *tracker, struct identity identity);
 bool file_is_at(const struct file *file, const char *path);
 
 /* A regular file was seen at a path. */

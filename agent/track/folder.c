@@ -59,8 +59,8 @@ struct folder *folder_add_view(struct tracker *tracker, const char *real, struct
     view.path = xstrdup(view.path);
     view.seen_in_scan = tracker->scans_begun;
     VEC_PUSH(&folder->views, view);
-    MAP_FOREACH (entry, &folder->files)
-        ((struct file *)entry->value)->claim_is_current = false;
+    FOLDER_FOREACH (file, folder)
+        file->claim_is_current = false;
     visit(tracker, folder, true);
     return folder;
 }
@@ -80,7 +80,7 @@ struct folder *folder_add_link_target(struct tracker *tracker, const char *real,
     if (!known) {
         known = xcalloc(1, sizeof *known);
         map_put(&folder->link_targets, span_of(path_name(real)), known);
-        struct file *target = map_get(&folder->files, span_of(path_name(real)));
+        struct file *target = file_named(folder, path_name(real));
         if (target)
             target->claim_is_current = false;
     }
@@ -114,13 +114,13 @@ void folder_drop(struct tracker *tracker, struct folder *folder)
         closedir(tracker->listing);
         tracker->listing = NULL;
     }
-    MAP_FOREACH (entry, &folder->files)
-        file_left(tracker, entry->value, false);
+    FOLDER_FOREACH (file, folder)
+        file_left(tracker, file, false);
     watch_remove(tracker, folder);
     drop_views(folder, UINT64_MAX);
     link_remove(&folder->to_scan);
     map_remove(&tracker->folders, span_of(folder->path));
-    map_clear(&folder->files, NULL);
+    index_free(&folder->files);
     map_clear(&folder->link_targets, NULL);
     VEC_FREE(&folder->views);
     free(folder->path);

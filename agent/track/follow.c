@@ -33,8 +33,8 @@ void follow_failed(struct tracker *tracker, struct file *file, int error)
         metric_add(&read_errors, 1);
         file->active_at = tracker->now;
     }
-    file->error = error;
-    file->skip_to = file->content.compressed ? file->skip_to : 0;
+    file->error = (int16_t)error;
+    file->skips_old_bytes &= file->content.compressed;
     if (file->deleted && (error == -EBADMSG || tracker->now - file->active_at > close_wait(tracker))) {
         file_drop(tracker, file, FATE_DELETED);
         return;
@@ -89,8 +89,8 @@ static void start_afresh(struct tracker *tracker, struct file *file)
     descriptor_rest(tracker, file);
     link_remove(&file->queue);
     file->drained = file->zeros_follow = file->replaces = false;
-    file->read_end = file->holes_settle_below = 0;
-    file->once_limit = file->stat.size;
+    file->read_end = 0;
+    file->first_size = file->stat.size;
     /* Its copy may have come without an event. */
     if (file->folder && file->folder->polled)
         folder_scan_soon(tracker, file->folder);
@@ -153,16 +153,16 @@ static bool is_done_with(const struct tracker *tracker, const struct file *file)
 {
     const struct stream *stream = file->stream;
     if (tracker->mode == TRACK_RESEND)
-        return stream->read.covered >= stream->resend_until;
-    if (tracker->mode == TRACK_ONCE && !file->content.compressed && file->stat.size > file->once_limit)
-        return MAX(stream->read.resume, stream->read.covered) >= file->once_limit;
+        return stream->read.covered >= stream->loose->resend_until;
+    if (tracker->mode == TRACK_ONCE && !file->content.compressed && file->stat.size > file->first_size)
+        return cut_consumed(stream->read) >= file->first_size;
     return tracker->mode == TRACK_SURVEY || (tracker->stopping && !file->deleted);
 }
 
 /* If the file must wait, this arranges for its turn to come. */
 static bool may_read(struct tracker *tracker, struct file *file, bool had_waited)
 {
-    struct topic *topic = file->feed->topic;
+    struct route *route = file->feed->route;
     if (link_is_listed(&file->queue))
         return false;
     if (feed_free_at(file->feed) > tracker->now && !tracker->stopping) {
@@ -170,9 +170,9 @@ static bool may_read(struct tracker *tracker, struct file *file, bool had_waited
         schedule_file(tracker, file, feed_free_at(file->feed));
         return false;
     }
-    if (!parcels_have_room(tracker, topic) || (!had_waited && !list_is_empty(&topic->waiting))) {
+    if (!parcels_have_room(tracker, route) || (!had_waited && !list_is_empty(&route->waiting))) {
         file->remark = "waiting for Kafka";
-        list_append(&topic->waiting, &file->queue);
+        list_append(&route->waiting, &file->queue);
         return false;
     }
     file->remark = "waiting for other archives";
@@ -218,7 +218,7 @@ void follow_serve(struct tracker *tracker, struct file *file, bool had_waited)
     if (result == TURN_REWRITTEN) {
         start_afresh(tracker, file);
         schedule_file(tracker, file, tracker->now);
-    } else if (result == TURN_AT_END && !link_is_listed(&file->judging)) {
+    } else if (result == TURN_AT_END && !file_is_with_judge(file)) {
         descriptor_rest(tracker, file);
         follow_rest(tracker, file);
     }

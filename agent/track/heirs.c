@@ -18,14 +18,27 @@
 /* An archive that changes is measured again from its start, so not too often. */
 #define ARCHIVE_PACE 250
 
+static void dismiss(struct file *file)
+{
+    file->awaits_judging = false;
+    link_remove(&file->queue);
+    free(file->survey);
+    file->survey = NULL;
+}
+
 bool heirs_consider(struct tracker *tracker, struct file *file)
 {
-    if (!file->replaces && !file->content.compressed && !looks_rotated(path_name(file->path)))
+    if (!file->replaces && !file->content.compressed && !looks_rotated(path_name(file->path))) {
+        /* It may have been renamed while it waited. */
+        dismiss(file);
         return false;
-    if (file->awaits_judging && link_is_listed(&file->judging))
+    }
+    if (file->awaits_judging)
         return true;
+    if (!file->survey)
+        file->survey = xcalloc(1, sizeof *file->survey);
     file->awaits_judging = true;
-    list_append(&tracker->to_judge, &file->judging);
+    list_append(&tracker->to_judge, &file->queue);
     tracker->to_judge_is_sorted = false;
     return true;
 }
@@ -46,12 +59,12 @@ static int oldest_first(const void *left, const void *right)
 static void sort_queue(struct tracker *tracker)
 {
     VEC(struct file *) files = {0};
-    LIST_FOREACH (file, &tracker->to_judge, struct file, judging)
+    LIST_FOREACH (file, &tracker->to_judge, struct file, queue)
         VEC_PUSH(&files, file);
     if (files.count)
         qsort(files.items, files.count, sizeof(struct file *), oldest_first);
     VEC_FOREACH (file, &files)
-        list_append(&tracker->to_judge, &(*file)->judging);
+        list_append(&tracker->to_judge, &(*file)->queue);
     VEC_FREE(&files);
     tracker->to_judge_is_sorted = true;
 }
@@ -59,7 +72,7 @@ static void sort_queue(struct tracker *tracker)
 /* Finds the length and the last bytes. An archive takes several steps. Returns 0 or a negative errno. */
 static int survey(struct tracker *tracker, struct file *file)
 {
-    struct survey *survey = &file->survey;
+    struct survey *survey = file->survey;
     if (!file->content.compressed) {
         *survey = (struct survey){.length = file->stat.size, .done = true};
         return anchor_read(&file->content, survey->length, &survey->last);
@@ -108,10 +121,10 @@ static int wait_for_original(struct tracker *tracker, struct file *file, struct 
     original->file->awaited |= file->replaces;
     /* The copy's end becomes an anchor: it proves the copy later, however far the reader gets. */
     if (!file->replaces && !original->compressed && !original->file->zeros_follow) {
-        anchors_add(&original->anchors, file->survey.last);
+        anchors_add(&original->anchors, file->survey->last);
         state_touch(tracker, &original->row);
     }
-    if (original_is_going || is_spare_copy || tracker->mode > TRACK_ONCE)
+    if (original_is_going || is_spare_copy || !tracker_stores(tracker))
         return wait_until(tracker, file, NEVER, "a copy of a followed file");
     return tracker->now < due ? wait_until(tracker, file, due, "may be a copy in progress") : JUDGED;
 }
@@ -119,11 +132,11 @@ static int wait_for_original(struct tracker *tracker, struct file *file, struct 
 static int judge_against(struct tracker *tracker, struct file *file, struct head head)
 {
     CLEANUP(kin_free) struct kin kin = kin_of(tracker, file, head);
-    bool is_unwanted = file->claim == CLAIM_HEIR_ONLY || file->skip_to;
+    bool is_unwanted = file->claim == CLAIM_HEIR_ONLY || file->skips_old_bytes;
     if (!kin.found.streams.count && (!file->content.compressed || is_unwanted))
         return JUDGED;
     int result = survey(tracker, file);
-    if (result < 0 || !file->survey.done)
+    if (result < 0 || !file->survey->done)
         return result < 0 ? result : NEXT_STEP;
 
     /* In this order: an original that is truncated after the comparison made the file wait, and one that
@@ -160,11 +173,11 @@ static int judge(struct tracker *tracker, struct file *file)
     if (result < 0)
         return result;
     /* Its compressor would overtake every survey, each of which starts from the top. */
-    if (file->content.compressed && file->stat.size > SURVEY_CHUNK && !file->survey.length &&
-        tracker->now < file->active_at + ARCHIVE_PACE && tracker->mode <= TRACK_ONCE)
+    if (file->content.compressed && file->stat.size > SURVEY_CHUNK && !file->survey->length &&
+        tracker->now < file->active_at + ARCHIVE_PACE && tracker_stores(tracker))
         return wait_until(tracker, file, file->active_at + ARCHIVE_PACE, "an unfinished archive");
-    bool survey_is_under_way = file->content.inflater && file->survey.length && !file->survey.done;
-    if (survey_is_under_way && (result = survey(tracker, file)) == 0 && !file->survey.done)
+    bool survey_is_under_way = file->content.inflater && file->survey->length && !file->survey->done;
+    if (survey_is_under_way && (result = survey(tracker, file)) == 0 && !file->survey->done)
         return NEXT_STEP;
     struct head head;
     result = result < 0 ? result : admit_inspect(file, &head);
@@ -176,7 +189,7 @@ static int judge(struct tracker *tracker, struct file *file)
     /* Until its first line is whole, a copy cannot be told from any other file. */
     int64_t still_at = file->active_at + MIN(tracker->config->rotate_wait, copy_wait(tracker));
     if (!head.complete && !file->content.compressed && !file->deleted && tracker->now < still_at &&
-        tracker->mode <= TRACK_ONCE)
+        tracker_stores(tracker))
         return wait_until(tracker, file, still_at, "waiting for the end of its first line");
     return admit_start(tracker, file, head);
 }
@@ -184,7 +197,8 @@ static int judge(struct tracker *tracker, struct file *file)
 static void conclude(struct tracker *tracker, struct file *file, int verdict)
 {
     file->awaits_judging = false;
-    link_remove(&file->judging);
+    if (verdict != WAITS)
+        dismiss(file);
     content_rest(&file->content);
     if (file->content.compressed)
         file->paced_until = tracker->now + ARCHIVE_PACE;
@@ -192,7 +206,7 @@ static void conclude(struct tracker *tracker, struct file *file, int verdict)
         file->passed_over |= verdict == -EAGAIN && file->deleted;
         follow_failed(tracker, file, verdict);
     } else if (verdict == WAITS) {
-        list_append(&tracker->waiting_copies, &file->judging);
+        list_append(&tracker->waiting_copies, &file->queue);
     } else if (file->stream) {
         schedule_file(tracker, file, tracker->now);
     } else {
@@ -205,13 +219,13 @@ void heirs_judge(struct tracker *tracker)
     for (struct file *moved; (moved = LIST_HEAD_OF(&tracker->moved_files, struct file, moved));)
         follow_check(tracker, moved);
     if (tracker->has_new_orphans)
-        LIST_FOREACH (file, &tracker->waiting_copies, struct file, judging)
+        LIST_FOREACH (file, &tracker->waiting_copies, struct file, queue)
             heirs_consider(tracker, file);
     tracker->has_new_orphans = false;
     if (!tracker->to_judge_is_sorted)
         sort_queue(tracker);
     for (int count = 0; count < JUDGED_PER_STEP; count++) {
-        struct file *file = LIST_HEAD_OF(&tracker->to_judge, struct file, judging);
+        struct file *file = LIST_HEAD_OF(&tracker->to_judge, struct file, queue);
         int verdict = file ? judge(tracker, file) : NEXT_STEP;
         if (verdict == NEXT_STEP)
             return;

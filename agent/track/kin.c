@@ -2,6 +2,7 @@
 
 #include "agent/find/lineage.h"
 #include "agent/track/descriptors.h"
+#include "agent/track/file.h"
 #include "agent/track/follow.h"
 
 /* Generations of a log may start alike, but not for this long. */
@@ -45,9 +46,9 @@ struct kin kin_of(struct tracker *tracker, struct file *file, struct head head)
     const char *name = path_name(file->path);
     bool has_live_neighbour = false;
     for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);) {
-        struct file *neighbour = file->folder ? map_get(&file->folder->files, span_of(lineage.name)) : NULL;
+        struct file *neighbour = file->folder ? file_named(file->folder, lineage.name) : NULL;
         has_live_neighbour |= neighbour && !looks_rotated(lineage.name);
-        if (neighbour && !link_is_listed(&neighbour->judging))
+        if (neighbour && !file_is_with_judge(neighbour))
             follow_check(tracker, neighbour);
         if (lineage.certain && !file->content.compressed)
             streams_named(tracker, lineage.name, head, &kin.found);
@@ -75,16 +76,16 @@ static bool agrees_with_anchors(const struct stream *stream, struct file *file)
     /* An archive of a file that was read to its end is the usual case, and need not be unpacked again. */
     if (file->content.compressed && anchors->count) {
         struct anchor newest = anchors->places[anchors->count - 1];
-        if (newest.end == file->survey.last.end && newest.len == file->survey.last.len)
-            return newest.hash == file->survey.last.hash &&
+        if (newest.end == file->survey->last.end && newest.len == file->survey->last.len)
+            return newest.hash == file->survey->last.hash &&
                    anchors_hold_within(anchors, &file->content, 0) > 0;
     }
-    return anchors_hold_within(anchors, &file->content, file->survey.length) > 0;
+    return anchors_hold_within(anchors, &file->content, file->survey->length) > 0;
 }
 
 static bool is_short_of(const struct stream *stream, const struct file *file)
 {
-    return file->survey.length < anchors_end(&stream->anchors);
+    return file->survey->length < anchors_end(&stream->anchors);
 }
 
 static bool is_unpacked_from(const struct file *file, const struct file *archive)
@@ -98,11 +99,11 @@ static bool repeats(struct tracker *tracker, struct file *file, struct stream *s
     struct file *original = stream->file;
     struct file_stat stat;
     if (original->content.compressed)
-        return (file->survey.length == stream->length ||
-                (file->survey.length < stream->length && is_unpacked_from(file, original))) &&
+        return (file->survey->length == stream->length ||
+                (file->survey->length < stream->length && is_unpacked_from(file, original))) &&
                agrees_with_anchors(stream, file);
     if (descriptor_stat(tracker, original, &stat) == 0 &&
-        anchor_holds(file->survey.last, &original->content, (struct known_bytes){0}) > 0)
+        anchor_holds(file->survey->last, &original->content, (struct known_bytes){0}) > 0)
         return descriptor_stat(tracker, file, &stat) == 0 && agrees_with_anchors(stream, file);
     /* A replacement is longer than what it replaces. */
     return file->replaces && original->deleted && !is_short_of(stream, file) &&
@@ -128,7 +129,7 @@ void kin_check(struct tracker *tracker, const struct kin *kin)
 static uint64_t vouched_for(const struct stream *stream, const struct file *file)
 {
     struct anchors contained = stream->anchors;
-    anchors_drop_past(&contained, file->survey.length);
+    anchors_drop_past(&contained, file->survey->length);
     return contained.count ? anchors_end(&contained) : 0;
 }
 
@@ -151,7 +152,7 @@ static bool may_be_short_copy(const struct stream *stream, const struct file *fi
     uint64_t proven = vouched_for(stream, file);
     if (file->replaces)
         return false;
-    if (proven == file->survey.length || proven > stream->anchors.head.anchor.end + BANNER_MAX)
+    if (proven == file->survey->length || proven > stream->anchors.head.anchor.end + BANNER_MAX)
         return true;
     int64_t birth_ns = file->stat.identity.birth_ns;
     int64_t begun_ns =

@@ -19,7 +19,7 @@ COUNTER(lost_bytes, "logonce_agent_lost_bytes_total",
 static void report_loss(struct tracker *tracker, const struct stream *stream, uint64_t from,
                         const char *cause)
 {
-    if (from >= stream->length || tracker->mode > TRACK_ONCE)
+    if (from >= stream->length || !tracker_stores(tracker))
         return;
     log_error("lost up to %" PRIu64 " bytes of %s, from offset %" PRIu64 ": %s", stream->length - from,
               stream->path, from, cause);
@@ -29,11 +29,11 @@ static void report_loss(struct tracker *tracker, const struct stream *stream, ui
 
 void orphan_inherit(struct tracker *tracker, struct stream *stream, struct file *heir)
 {
-    uint64_t length = heir->survey.length;
+    uint64_t length = heir->survey->length;
     log_debug("%s carries on from %s", heir->path, stream_file_path(stream));
     if (!stream->feed->source)
         stream->feed = heir->feed;
-    if (stream->read.resume + stream->tail.len > length)
+    if (stream->read.resume + stream->loose->tail.len > length)
         reader_flush_tail(tracker, stream);
 
     if (!stream->settled)
@@ -46,7 +46,7 @@ void orphan_inherit(struct tracker *tracker, struct stream *stream, struct file 
     stream_keep_tail(tracker, stream, SPAN(""));
     if (length < anchors_end(&stream->anchors)) {
         anchors_drop_past(&stream->anchors, length);
-        anchors_add(&stream->anchors, heir->survey.last);
+        anchors_add(&stream->anchors, heir->survey->last);
     }
     stream->irreplaceable = true;
     stream->compressed = heir->content.compressed;
@@ -57,7 +57,7 @@ void orphan_inherit(struct tracker *tracker, struct stream *stream, struct file 
     state_touch(tracker, &stream->row);
     heir->verified = true;
     heir->drained = stream->read.resume >= length;
-    heir->skip_to = 0;
+    heir->skips_old_bytes = false;
     heir->remark = NULL;
 }
 
@@ -130,12 +130,15 @@ void orphans_sweep_used_ids(struct tracker *tracker)
 {
     if (!tracker->used_ids.count)
         return;
-    struct map present = {0};
-    MAP_FOREACH (entry, &tracker->files)
-        map_put(&present, MAP_KEY(((struct file *)entry->value)->stat.identity), entry->value);
+    /* Without a birth time an identity comes again, so an id stays used for as long as an heir has it. */
+    STREAMS_FOREACH (stream, tracker) {
+        struct used_id *used = map_get(&tracker->used_ids, MAP_KEY(stream->id));
+        if (used && !used->identity.birth_ns)
+            used->missed_at = 0;
+    }
     MAP_FOREACH (entry, &tracker->used_ids) {
         struct used_id *used = entry->value;
-        if (map_get(&present, MAP_KEY(used->identity)) || stream_missing_from(tracker, used->identity, "")) {
+        if (file_exists(tracker, used->identity) || stream_missing_from(tracker, used->identity, "")) {
             used->missed_at = 0;
         } else if (!used->missed_at) {
             used->missed_at = tracker->now;
@@ -145,5 +148,4 @@ void orphans_sweep_used_ids(struct tracker *tracker)
             free(map_remove(&tracker->used_ids, map_entry_key(entry)));
         }
     }
-    map_clear(&present, NULL);
 }

@@ -8,7 +8,7 @@
 static void describe_stream(const struct tracker *tracker, const struct stream *stream,
                             struct file_overview *overview)
 {
-    uint64_t length = tracker->mode == TRACK_RESEND ? stream->resend_until : stream->length;
+    uint64_t length = tracker->mode == TRACK_RESEND ? stream->loose->resend_until : stream->length;
     overview->source = stream->feed->name;
     overview->id = stream->named ? stream->id : NULL;
     overview->has_position = true;
@@ -34,14 +34,12 @@ static const char *state_of(const struct tracker *tracker, const struct file *fi
 void tracker_overview(const struct tracker *tracker, void (*show)(void *, const struct file_overview *),
                       void *context)
 {
-    MAP_FOREACH (entry, &tracker->files) {
-        const struct file *file = entry->value;
-        struct file_overview overview = {
-            .path = file->shown_path && file->claim == CLAIM_MATCHED ? file->shown_path : file->path,
-            .source = file->feed->name,
-            .is_failure = file->error != 0,
-            .is_passed_over = file->passed_over,
-            .is_deleted = file->deleted};
+    FILES_FOREACH (file, tracker) {
+        struct file_overview overview = {.path = file->claim == CLAIM_MATCHED ? file->shown_path : file->path,
+                                         .source = file->feed->name,
+                                         .is_failure = file->error != 0,
+                                         .is_passed_over = file->passed_over,
+                                         .is_deleted = file->deleted};
         if (file->stream)
             describe_stream(tracker, file->stream, &overview);
         overview.state = state_of(tracker, file, overview.behind);

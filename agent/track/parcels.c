@@ -14,7 +14,7 @@ COUNTER(bytes_shipped, "logonce_agent_bytes_total", "Bytes of event text acknowl
 struct parcel {
     struct block block;
     struct stream *stream;
-    struct topic *topic;
+    struct route *route;
     struct cut_position after;
     size_t events;
     int64_t cost;
@@ -24,9 +24,9 @@ struct parcel {
     struct field fields[];
 };
 
-bool parcels_have_room(const struct tracker *tracker, const struct topic *topic)
+bool parcels_have_room(const struct tracker *tracker, const struct route *route)
 {
-    return tracker->mode != TRACK_SURVEY && topic->bytes_in_flight < TOPIC_ROOM;
+    return tracker->mode != TRACK_SURVEY && route->bytes_in_flight < TOPIC_ROOM;
 }
 
 static size_t gather_fields(const struct stream *stream, struct field *fields)
@@ -85,7 +85,7 @@ static struct parcel *pack(const struct tracker *tracker, struct stream *stream,
     struct parcel *parcel = xmalloc(size);
     *parcel = (struct parcel){.block = block,
                               .stream = stream,
-                              .topic = stream->feed->topic,
+                              .route = stream->feed->route,
                               .events = cut->events,
                               .cost = (int64_t)size + PARCEL_OVERHEAD};
     parcel->block.fields = memcpy(parcel->fields, fields, fields_size);
@@ -111,7 +111,7 @@ void parcels_add(struct tracker *tracker, struct stream *stream, const struct cu
         if (!stream->read.covered)
             state_require(tracker, stream);
         struct parcel *parcel = pack(tracker, stream, cut);
-        parcel->topic->bytes_in_flight += parcel->cost;
+        parcel->route->bytes_in_flight += parcel->cost;
         tracker->parcel_count++;
         tracker->bytes_queued += parcel->cost;
         list_append(&stream->parcels, &parcel->in_stream);
@@ -131,13 +131,13 @@ void parcels_send(struct tracker *tracker)
         if (parcel->stream->must_store)
             continue;
         link_remove(&parcel->unsent);
-        tracker->outlet.send(tracker->outlet.context, parcel->topic->name, &parcel->block, parcel);
+        tracker->outlet.send(tracker->outlet.context, parcel->route->topic, &parcel->block, parcel);
     }
 }
 
 static void parcel_free(struct tracker *tracker, struct parcel *parcel)
 {
-    parcel->topic->bytes_in_flight -= parcel->cost;
+    parcel->route->bytes_in_flight -= parcel->cost;
     tracker->parcel_count--;
     link_remove(&parcel->in_stream);
     link_remove(&parcel->unsent);
@@ -164,7 +164,7 @@ void tracker_acknowledge(void *context, void *ticket)
 
 void parcels_free_all(struct tracker *tracker)
 {
-    LIST_FOREACH (stream, &tracker->streams, struct stream, all)
+    STREAMS_FOREACH (stream, tracker)
         LIST_FOREACH (parcel, &stream->parcels, struct parcel, in_stream)
             parcel_free(tracker, parcel);
 }

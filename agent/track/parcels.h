@@ -4,7 +4,7 @@
 #include "agent/track/types.h"
 
 /* Each topic has its own room, so one that is down holds up no other. */
-bool parcels_have_room(const struct tracker *tracker, const struct topic *topic);
+bool parcels_have_room(const struct tracker *tracker, const struct route *route);
 
 /* Moves the stream's read position to `next`, and queues the block that `cut` holds, if any. */
 void parcels_add(struct tracker *tracker, struct stream *stream, const struct cut_result *cut,

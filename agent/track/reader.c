@@ -16,11 +16,6 @@
 #define SETTLE_TIME (1 * SECONDS)
 #define INVALID_EVENTS_NOTICED 3
 
-static uint64_t consumed(struct cut_position position)
-{
-    return MAX(position.resume, position.covered);
-}
-
 static bool has_been_still(const struct file *file)
 {
     return (clock_wall_ns() - file->stat.modified_ns) / NS_PER_MS > SETTLE_TIME;
@@ -74,20 +69,24 @@ int reader_check(struct tracker *tracker, struct file *file)
 
 static const struct stored_cut *next_cut(struct stream *stream)
 {
-    while (stream->next_cut < stream->cuts.count &&
-           stream->cuts.items[stream->next_cut].offset <= stream->read.resume)
-        stream->next_cut++;
-    return stream->next_cut < stream->cuts.count ? &stream->cuts.items[stream->next_cut] : NULL;
+    if (!stream->loose->cuts.count)
+        return NULL;
+    struct loose_ends *loose = stream_loose_ends(stream);
+    while (loose->next_cut < loose->cuts.count &&
+           loose->cuts.items[loose->next_cut].offset <= stream->read.resume)
+        loose->next_cut++;
+    return loose->next_cut < loose->cuts.count ? &loose->cuts.items[loose->next_cut] : NULL;
 }
 
 /* Writers on network file systems, and threads that share a mapping, leave holes that soon fill. */
 static bool hole_has_settled(const struct tracker *tracker, struct file *file, uint64_t hole_end)
 {
-    if (hole_end > file->holes_settle_below) {
-        file->holes_settle_below = MAX(hole_end, file->stat.size);
-        file->holes_settle_at = tracker->now + SETTLE_TIME;
+    struct loose_ends *loose = stream_loose_ends(file->stream);
+    if (hole_end > loose->holes_settle_below) {
+        loose->holes_settle_below = MAX(hole_end, file->stat.size);
+        loose->holes_settle_at = tracker->now + SETTLE_TIME;
     }
-    return tracker->now >= file->holes_settle_at || file->content.compressed ||
+    return tracker->now >= loose->holes_settle_at || file->content.compressed ||
            (!file->zeros_follow && has_been_still(file));
 }
 
@@ -131,10 +130,10 @@ static int read_and_cut(struct tracker *tracker, struct file *file, struct readi
     struct cutter *cutter = file->feed->source->cut.cutter;
     struct cut_position at = file->stream->read;
     size_t len_max = cut_window_max(cutter) + HOLE_MIN;
-    size_t len = consumed(at) - at.resume + feed_read_size(file->feed);
+    size_t len = cut_consumed(at) - at.resume + feed_read_size(file->feed);
     /* What lies further on is for the agent to cut, with its timers. */
-    if (file->stream->resend_until > at.resume)
-        len = MIN(len, file->stream->resend_until - at.resume);
+    if (file->stream->loose->resend_until > at.resume)
+        len = MIN(len, file->stream->loose->resend_until - at.resume);
     for (;; len = MIN(len * 2, len_max)) {
         int result = read_window(tracker, file, len, reading);
         if (result < 0)
@@ -152,7 +151,7 @@ static void note_invalid_text(struct file *file, size_t events)
 {
     if (file->events_with_invalid_text >= INVALID_EVENTS_NOTICED)
         return;
-    file->events_with_invalid_text += (unsigned)events;
+    file->events_with_invalid_text += MIN(events, INVALID_EVENTS_NOTICED);
     if (file->events_with_invalid_text >= INVALID_EVENTS_NOTICED)
         log_warn("%s keeps having bytes that are not UTF-8, which are indexed as \\xNN; if it is in another "
                  "encoding, set `encoding` on source %s",
@@ -166,13 +165,13 @@ static void accept_reading(struct tracker *tracker, struct file *file, const str
     struct cut_position next = reading->cut.next;
     if (!stream->anchors.count)
         stream->begun_ns = clock_wall_ns();
-    if (consumed(next) > consumed(stream->read) &&
-        consumed(next) <= window->known.offset + window->known.bytes.len)
-        anchors_add(&stream->anchors, anchor_before(window->known, consumed(next)));
-    if (reading->cut.flush_mattered && stream->next_cut)
-        stream->cuts.items[stream->next_cut - 1].mattered = true;
+    if (cut_consumed(next) > cut_consumed(stream->read) &&
+        cut_consumed(next) <= window->known.offset + window->known.bytes.len)
+        anchors_add(&stream->anchors, anchor_before(window->known, cut_consumed(next)));
+    if (reading->cut.flush_mattered && stream->loose->next_cut)
+        stream_loose_ends(stream)->cuts.items[stream->loose->next_cut - 1].mattered = true;
     if (reading->at_stored_cut && !reading->cut.more)
-        stream->next_cut++;
+        stream_loose_ends(stream)->next_cut++;
     if (window->hole_end && !reading->cut.more)
         next.resume = window->hole_end;
     if (reading->cut.invalid_utf8)
@@ -213,8 +212,9 @@ static enum turn run_timers(struct tracker *tracker, struct file *file, const st
         return TURN_AT_END;
     enum cut_flush flush = line_due <= tracker->now ? CUT_FLUSH_ALL : CUT_FLUSH_GROUPS;
     /* Cuts past the end belong to bytes that an heir does not have. */
-    stream->cuts.count = stream->next_cut;
-    VEC_PUSH(&stream->cuts, (struct stored_cut){reading->window.end, flush, flush == CUT_FLUSH_ALL});
+    struct loose_ends *loose = stream_loose_ends(stream);
+    loose->cuts.count = loose->next_cut;
+    VEC_PUSH(&loose->cuts, (struct stored_cut){reading->window.end, flush, flush == CUT_FLUSH_ALL});
     state_require(tracker, stream);
     return TURN_MORE;
 }
@@ -257,15 +257,16 @@ int reader_turn(struct tracker *tracker, struct file *file, int64_t *flush_at)
     note_extent(tracker, file, file->drained ? window->end : MAX(length_known(file), window->end));
     if (!at_end)
         return TURN_MORE;
-    file->paced_until = reading.cut.events || file->stream->tail.len ? roundup(tracker->now + PACE, PACE_SLOT)
-                                                                     : file->paced_until;
-    *flush_at = reading.hole_waits ? file->holes_settle_at : NEVER;
+    file->paced_until = reading.cut.events || file->stream->loose->tail.len
+                            ? roundup(tracker->now + PACE, PACE_SLOT)
+                            : file->paced_until;
+    *flush_at = reading.hole_waits ? file->stream->loose->holes_settle_at : NEVER;
     return reading.hole_waits ? TURN_AT_END : (int)run_timers(tracker, file, &reading, flush_at);
 }
 
 void reader_flush_tail(struct tracker *tracker, struct stream *stream)
 {
-    struct span tail = buf_span(&stream->tail);
+    struct span tail = buf_span(&stream->loose->tail);
     for (struct cut_result cut = {.more = tail.len > 0}; cut.more;) {
         cut_window(stream->feed->source->cut.cutter, tail, stream->read, CUT_FLUSH_ALL, &cut);
         tail = span_after(tail, cut.next.resume - stream->read.resume);

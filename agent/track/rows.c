@@ -20,15 +20,26 @@ static uint64_t code_number(struct codec *codec, uint64_t value)
 
 #define CODE(codec, member) ((member) = (typeof(member))code_number(codec, (uint64_t)(member)))
 
-/* NULL and "" are the same. */
+static struct span code_bytes(struct codec *codec, struct span bytes)
+{
+    if (!codec->out)
+        return cursor_sized(&codec->in);
+    buf_add_sized(codec->out, bytes);
+    return bytes;
+}
+
 static void code_text(struct codec *codec, char **text)
 {
-    if (codec->out) {
-        buf_add_sized(codec->out, span_of(*text));
-        return;
-    }
-    struct span bytes = cursor_sized(&codec->in);
-    *text = bytes.len ? xstrndup(bytes.data, bytes.len) : NULL;
+    struct span bytes = code_bytes(codec, span_of(*text));
+    if (!codec->out && bytes.len)
+        *text = xstrndup(bytes.data, bytes.len);
+}
+
+static void code_path(struct codec *codec, const char **path)
+{
+    struct span bytes = code_bytes(codec, span_of(*path));
+    if (!codec->out)
+        shared_path_set(path, bytes);
 }
 
 static void code_id(struct codec *codec, uuid_t id)
@@ -74,13 +85,14 @@ static void code_anchors(struct codec *codec, struct anchors *anchors)
 
 static void code_cuts(struct codec *codec, struct stream *stream)
 {
-    uint64_t count = code_number(codec, stream->cuts.count);
+    uint64_t count = code_number(codec, stream->loose->cuts.count);
     for (size_t i = 0; i < count && !codec->in.failed; i++) {
+        struct loose_ends *loose = stream_loose_ends(stream);
         if (!codec->out)
-            VEC_PUSH(&stream->cuts, (struct stored_cut){0});
-        CODE(codec, stream->cuts.items[i].offset);
-        CODE(codec, stream->cuts.items[i].flush);
-        CODE(codec, stream->cuts.items[i].mattered);
+            VEC_PUSH(&loose->cuts, (struct stored_cut){0});
+        CODE(codec, loose->cuts.items[i].offset);
+        CODE(codec, loose->cuts.items[i].flush);
+        CODE(codec, loose->cuts.items[i].mattered);
     }
 }
 
@@ -91,13 +103,13 @@ static void code_stream(struct codec *codec, struct stream *stream, char **sourc
     CODE(codec, stream->named);
     CODE(codec, stream->irreplaceable);
     CODE(codec, stream->compressed);
-    code_text(codec, &stream->home);
-    char *other_path =
-        codec->out && stream->home && strcmp(stream->path, stream->home) != 0 ? stream->path : NULL;
-    code_text(codec, &other_path);
-    if (!codec->out)
-        stream->path = other_path ? other_path : xstrdup(stream->home ? stream->home : "");
-    code_text(codec, &stream->last_path);
+    code_path(codec, &stream->home);
+    /* Left empty where it is the same. */
+    const char *no_path = NULL;
+    code_path(codec, codec->out && stream->path == stream->home ? &no_path : &stream->path);
+    if (!stream->path)
+        shared_path_share(&stream->path, stream->home);
+    code_path(codec, &stream->last_path);
     code_identity(codec, &stream->identity);
     CODE(codec, stream->begun_ns);
     CODE(codec, stream->born_ns);
@@ -155,9 +167,9 @@ static bool read_feed(struct tracker *tracker, int64_t id, struct codec *codec)
 
 static bool read_stream(struct tracker *tracker, int64_t id, struct codec *codec)
 {
-    struct stream *stream = xcalloc(1, sizeof *stream);
+    struct stream *stream = stream_new();
     AUTO_FREE char *source = NULL;
-    stream->row = (struct row){.id = id, .kind = ROW_STREAM};
+    stream->row.id = id;
     code_stream(codec, stream, &source);
     if (codec->in.failed || !source || !stream->home) {
         stream_free(tracker, stream);

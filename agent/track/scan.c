@@ -23,7 +23,8 @@ static DIR *open_listing(struct tracker *tracker, struct folder *folder)
         folder->identity = stat.identity;
     /* Watch first, then read: what is made in between is seen twice, not never. */
     watch_add(tracker, folder, fd);
-    tracker->listings++;
+    FOLDER_FOREACH (file, folder)
+        file->is_listed = false;
     return allocated(fdopendir(fd));
 }
 
@@ -41,9 +42,9 @@ static void finish_listing(struct tracker *tracker, struct folder *folder, int e
         notice_give(tracker, folder->path, true, strerror(error));
         return;
     }
-    MAP_FOREACH (entry, &folder->files)
-        if (((struct file *)entry->value)->seen_in_listing != tracker->listings)
-            file_left(tracker, entry->value, false);
+    FOLDER_FOREACH (file, folder)
+        if (!file->is_listed)
+            file_left(tracker, file, false);
     if (folder->scan_again)
         folder_scan_soon(tracker, folder);
     folder->scan_again = false;

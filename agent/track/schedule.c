@@ -8,13 +8,13 @@ static struct file **place(const struct tracker *tracker, size_t number)
 
 static bool goes_before(const struct file *a, const struct file *b)
 {
-    return a->due != b->due ? a->due < b->due : a->turn < b->turn;
+    return a->due != b->due ? a->due < b->due : (int32_t)(a->turn - b->turn) < 0;
 }
 
 static void put(struct tracker *tracker, size_t number, struct file *file)
 {
     *place(tracker, number) = file;
-    file->heap_place = number;
+    file->heap_place = (uint32_t)number;
 }
 
 static void settle(struct tracker *tracker, size_t number, struct file *file)
@@ -40,7 +40,7 @@ void schedule_file(struct tracker *tracker, struct file *file, int64_t due)
     file->turn = tracker->turns++;
     if (!file->heap_place) {
         VEC_PUSH(&tracker->heap, file);
-        file->heap_place = tracker->heap.count;
+        file->heap_place = (uint32_t)tracker->heap.count;
     }
     settle(tracker, file->heap_place, file);
 }

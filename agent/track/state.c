@@ -7,11 +7,6 @@
 
 #define SAVE_EVERY (1 * SECONDS)
 
-static bool stores_nothing(const struct tracker *tracker)
-{
-    return tracker->mode == TRACK_SURVEY || tracker->mode == TRACK_RESEND;
-}
-
 static void save_soon(struct tracker *tracker)
 {
     tracker->save_at = MIN(tracker->save_at, tracker->now + SAVE_EVERY);
@@ -19,7 +14,7 @@ static void save_soon(struct tracker *tracker)
 
 void state_touch(struct tracker *tracker, struct row *row)
 {
-    if (link_is_listed(&row->unsaved) || stores_nothing(tracker))
+    if (link_is_listed(&row->unsaved) || !tracker_stores(tracker))
         return;
     if (!row->id)
         row->id = ++tracker->last_row_id;
@@ -30,7 +25,7 @@ void state_touch(struct tracker *tracker, struct row *row)
 void state_require(struct tracker *tracker, struct stream *stream)
 {
     state_touch(tracker, &stream->row);
-    stream->must_store = !stores_nothing(tracker);
+    stream->must_store = tracker_stores(tracker);
     if (!tracker->save_trouble.since)
         tracker->save_at = tracker->now;
 }
@@ -38,7 +33,7 @@ void state_require(struct tracker *tracker, struct stream *stream)
 void state_forget(struct tracker *tracker, struct row *row)
 {
     link_remove(&row->unsaved);
-    if (row->id && !stores_nothing(tracker)) {
+    if (row->id && tracker_stores(tracker)) {
         VEC_PUSH(&tracker->deleted_rows, row->id);
         save_soon(tracker);
     }
@@ -64,7 +59,7 @@ static void touch_everything(struct tracker *tracker)
         state_touch(tracker, entry->value);
     MAP_FOREACH (entry, &tracker->used_ids)
         state_touch(tracker, entry->value);
-    LIST_FOREACH (stream, &tracker->streams, struct stream, all)
+    STREAMS_FOREACH (stream, tracker)
         state_touch(tracker, &stream->row);
 }
 
@@ -105,7 +100,7 @@ static bool take_row(void *context, int64_t id, struct span bytes)
 
 bool state_open(struct tracker *tracker)
 {
-    tracker->store = store_open(tracker->config->state_dir, stores_nothing(tracker));
+    tracker->store = store_open(tracker->config->state_dir, !tracker_stores(tracker));
     enum store_result result = tracker->store ? store_load(tracker->store, take_row, tracker) : STORE_FAILED;
     if (result == STORE_FAILED)
         return false;

@@ -3,6 +3,8 @@
 
 #include "agent/track/types.h"
 
+/* An empty one, for stream_restore(). */
+struct stream *stream_new(void);
 /* Starts a stream in a file that has none. */
 struct stream *stream_begin(struct tracker *tracker, struct file *file, struct head head,
                             struct cut_position first);
@@ -15,6 +17,7 @@ void streams_free_all(struct tracker *tracker);
 /* Gives the stream its UUID. */
 void stream_name(struct tracker *tracker, struct stream *stream);
 void stream_set_head(struct tracker *tracker, struct stream *stream, struct head head);
+struct loose_ends *stream_loose_ends(struct stream *stream);
 void stream_keep_tail(struct tracker *tracker, struct stream *stream, struct span tail);
 /* Moves the read position back. */
 void stream_rewind(struct stream *stream, struct cut_position position);

@@ -74,11 +74,8 @@ void tracker_reconfigure(struct tracker *tracker, const struct agent_config *con
     tracker->config = config;
     feeds_configure(tracker);
     folders_forget_views(tracker);
-    MAP_FOREACH (entry, &tracker->files) {
-        struct file *file = entry->value;
-        const char *path = file->stream       ? file->stream->path
-                           : file->shown_path ? file->shown_path
-                                              : file->path;
+    FILES_FOREACH (file, tracker) {
+        const char *path = file->stream ? file->stream->path : file->shown_path;
         struct feed *feed = feed_wants(file->feed, path) ? file->feed : feed_wanting(tracker, path);
         if (!feed) {
             file_drop(tracker, file, FATE_MISSING);
@@ -91,7 +88,8 @@ void tracker_reconfigure(struct tracker *tracker, const struct agent_config *con
         /* Its topic, its timers or its encoding may be different now. */
         if (file->passed_over || !file->drained || file->heap_place) {
             file->passed_over = false;
-            link_remove(&file->queue);
+            if (file->stream)
+                link_remove(&file->queue);
             schedule_file(tracker, file, tracker->now);
         }
     }
@@ -101,10 +99,10 @@ void tracker_reconfigure(struct tracker *tracker, const struct agent_config *con
 
 static struct file *first_with_room(const struct tracker *tracker)
 {
-    MAP_FOREACH (entry, &tracker->topics) {
-        const struct topic *topic = entry->value;
-        if (!list_is_empty(&topic->waiting) && parcels_have_room(tracker, topic))
-            return LIST_HEAD_OF(&topic->waiting, struct file, queue);
+    MAP_FOREACH (entry, &tracker->routes) {
+        const struct route *route = entry->value;
+        if (!list_is_empty(&route->waiting) && parcels_have_room(tracker, route))
+            return LIST_HEAD_OF(&route->waiting, struct file, queue);
     }
     return NULL;
 }
@@ -143,8 +141,8 @@ static bool has_reading_to_do(const struct tracker *tracker)
 {
     if (tracker->stopping)
         return !list_is_empty(&tracker->deleted_files);
-    MAP_FOREACH (entry, &tracker->topics)
-        if (!list_is_empty(&((struct topic *)entry->value)->waiting))
+    MAP_FOREACH (entry, &tracker->routes)
+        if (!list_is_empty(&((struct route *)entry->value)->waiting))
             return true;
     return tracker_follows(tracker) || schedule_next_due(tracker) != NEVER;
 }
@@ -162,7 +160,7 @@ static void do_chores(struct tracker *tracker)
     if (!finally && tracker->now < tracker->chores_at)
         return;
     tracker->chores_at = tracker->now + POLL_EVERY;
-    if (tracker->mode <= TRACK_ONCE)
+    if (tracker_stores(tracker))
         orphans_settle(tracker, finally);
     orphans_cap_held_bytes(tracker);
 }
@@ -234,13 +232,13 @@ size_t tracker_rewind(struct tracker *tracker, const char *path)
     struct file_stat stat = {0};
     bool exists = real && stat_at(AT_FDCWD, real, false, &stat) == 0;
     size_t count = 0;
-    LIST_FOREACH (stream, &tracker->streams, struct stream, all) {
+    STREAMS_FOREACH (stream, tracker) {
         bool is_meant = path_is_within(stream->path, path) ||
                         path_is_within(stream_file_path(stream), exists ? real : path) ||
                         (exists && identity_equal(stream->identity, stat.identity));
         if (is_meant && stream->named && stream->checkpoint.covered && stream->fate == FATE_MISSING &&
             !stream->settled) {
-            stream->resend_until = stream->checkpoint.covered;
+            stream_loose_ends(stream)->resend_until = stream->checkpoint.covered;
             stream_rewind(stream, stream->first);
             count++;
         }

@@ -1,10 +1,13 @@
 /* What the tracker's parts share. A file is an inode that we can reach; a stream is one append-only run of
- * bytes, which may pass from file to file. See docs/design.md. */
+ * bytes, which may pass from file to file. See docs/design.md.
+ *
+ * A host may have 100,000 of each, so their members are kept small, and rare ones are kept apart. */
 #pragma once
 
 #include "agent/find/links.h"
 #include "agent/read/anchors.h"
 #include "agent/track/index.h"
+#include "agent/track/shared_path.h"
 #include "agent/track/tracker.h"
 #include "common/clock.h"
 #include "common/list.h"
@@ -19,13 +22,14 @@ enum row_kind { ROW_FEED = 1, ROW_STREAM = 2, ROW_USED_ID = 3 };
 
 /* The first member of everything that is stored. Memory is the truth, and the store follows it. */
 struct row {
-    int64_t id;
-    enum row_kind kind;
+    int64_t id : 56;
+    enum row_kind kind : 8;
     struct link unsaved;
 };
 
-struct topic {
-    char *name;
+/* The blocks on their way to one topic. */
+struct route {
+    char *topic;
     int64_t bytes_in_flight;
     struct list waiting; /* files, for room */
 };
@@ -37,7 +41,7 @@ struct feed {
     int64_t since_ns; /* its first start: the watermark of rotated siblings */
     bool is_first_start;
     const struct source *source; /* NULL once it has left the config */
-    struct topic *topic;
+    struct route *route;
     double rate_clear_at; /* when the bytes sent so far will have been earned */
 };
 
@@ -48,20 +52,26 @@ struct stored_cut {
     bool mattered; /* the bytes alone would not cut here, so `resend` needs it */
 };
 
+/* What few streams have. */
+struct loose_ends {
+    VEC(struct stored_cut) cuts;
+    size_t next_cut;
+    struct buf tail; /* read and not yet cut, in case the file goes */
+    uint64_t resend_until;
+    uint64_t holes_settle_below;
+    int64_t holes_settle_at;
+};
+
 /* Why a stream has no file. Stored: values never change. */
-enum stream_fate { FATE_NONE, FATE_MISSING, FATE_DELETED, FATE_TRUNCATED };
+enum PACKED stream_fate { FATE_NONE, FATE_MISSING, FATE_DELETED, FATE_TRUNCATED };
 
 struct stream {
     struct row row;
     struct feed *feed;
     uuid_t id;
-    bool named;         /* it has its id, which it gets with its first block */
-    bool irreplaceable; /* its file alone would not lead to this id again */
-    bool must_store;    /* no block leaves until its row is durable */
-    bool compressed;
-    char *path;      /* as documents show it */
-    char *home;      /* the real path at which it was followed */
-    char *last_path; /* the real path of its file, if that is not `home` */
+    const char *path;      /* as documents show it; all three are shared paths */
+    const char *home;      /* the real path at which it was followed */
+    const char *last_path; /* the real path of its file, if that is not `home` */
     struct identity identity;
     struct identity folder; /* its file's, which may be moved */
     int64_t begun_ns;       /* when we first read it */
@@ -70,23 +80,23 @@ struct stream {
     struct cut_position first;
     struct cut_position checkpoint;
     struct cut_position read;
-    struct anchors anchors;
-    VEC(struct stored_cut) cuts;
-    size_t next_cut;
-    uint64_t length;     /* bytes known to have existed */
-    uint64_t file_size;  /* of its file, when it was last seen to hold the stream */
-    int64_t modified_ns; /* likewise */
-    struct buf tail;     /* read and not yet cut, in case the file goes */
+    uint64_t length;                /* bytes known to have existed */
+    uint64_t file_size;             /* of its file, when it was last seen to hold the stream */
+    int64_t modified_ns;            /* likewise */
+    const struct loose_ends *loose; /* never NULL; changed through stream_loose_ends() */
     struct list parcels;
-    uint64_t resend_until;
+    struct anchors anchors;
 
-    struct file *file;
-    enum stream_fate fate;
+    bool named;         /* it has its id, which it gets with its first block */
+    bool irreplaceable; /* its file alone would not lead to this id again */
+    bool must_store;    /* no block leaves until its row is durable */
+    bool compressed;
     bool settled; /* as an orphan: its tail is sent and its loss reported */
+    enum stream_fate fate;
+    uint32_t orphaned_in_scan;
     int64_t orphaned_at;
-    uint64_t orphaned_in_scan;
+    struct file *file;
 
-    struct link all;
     struct link orphaned;
     struct index_link by_inode;
     struct index_link by_name;
@@ -118,13 +128,13 @@ struct folder {
     bool scan_again;
     VEC(struct view) views;
     struct map link_targets; /* name to struct view */
-    struct map files;        /* name to struct file */
+    struct index files;      /* by name */
     uint64_t seen_in_scan;
     struct link to_scan;
 };
 
 /* On what grounds a file is looked at, strongest first. */
-enum claim {
+enum PACKED claim {
     CLAIM_MATCHED,
     CLAIM_SIBLING,   /* a rotated name of a matched path */
     CLAIM_HEIR_ONLY, /* perhaps such a name: read only if it proves to carry on a stream */
@@ -140,47 +150,47 @@ struct survey {
 
 struct file {
     struct file_stat stat;
-    char *path;            /* real; where it was last */
-    char *shown_path;      /* as its source sees it; NULL if the same */
-    struct folder *folder; /* NULL once deleted, or moved out of every watched directory */
+    const char *path;       /* real; where it was last. Both are shared paths. */
+    const char *shown_path; /* as its source sees it */
+    struct folder *folder;  /* NULL once deleted, or moved out of every watched directory */
     struct feed *feed;
-    enum claim claim;
-    bool claim_is_current; /* neither the sources nor the ways to its folder have changed since */
     struct stream *stream;
     struct content content;
-    const char *remark; /* why it waits or was passed over */
-    const char *notice_given;
-    int error; /* of the last attempt to open or read it */
-
-    bool deleted;
-    bool deleted_remotely; /* NFS keeps it under another name, and cannot say who else has it open */
-    bool replaces;         /* it was renamed over a followed file */
-    bool awaited;          /* deleted, and its replacement is waiting */
-    bool verified;         /* every anchor has been checked since it was opened */
-    bool drained;
-    bool zeros_follow;
-    bool passed_over;
-    bool awaits_judging;
-    bool inflating;
-    bool writers_gone; /* deleted, and nobody can write to it any more */
-    unsigned events_with_invalid_text;
-    uint64_t skip_to;    /* bytes at first sight that are not to be shipped */
-    uint64_t once_limit; /* bytes that --once is to ship */
+    const char *remark;    /* why it waits or was passed over */
+    struct survey *survey; /* while it is judged, or waits to be again */
+    uint64_t first_size; /* when it was first seen: what --once ships, and what `skips_old_bytes` does not */
     uint64_t read_end;
-    uint64_t holes_settle_below;
-    int64_t holes_settle_at;
     int64_t active_at; /* when it last changed */
     int64_t paced_until;
-    uint64_t seen_in_listing;
-    struct survey survey;
 
+    int16_t error; /* of the last attempt to open or read it */
+    enum claim claim;
+    uint8_t events_with_invalid_text;
+    bool claim_is_current : 1; /* neither the sources nor the ways to its folder have changed since */
+    bool is_listed : 1;        /* seen since its folder's latest listing began */
+    bool deleted : 1;
+    bool deleted_remotely : 1; /* NFS keeps it under another name, and cannot say who else has it open */
+    bool replaces : 1;         /* it was renamed over a followed file */
+    bool awaited : 1;          /* deleted, and its replacement is waiting */
+    bool verified : 1;         /* every anchor has been checked since it was opened */
+    bool drained : 1;
+    bool zeros_follow : 1;
+    bool skips_old_bytes : 1;
+    bool passed_over : 1;
+    bool notice_given : 1;
+    bool awaits_judging : 1;
+    bool inflating : 1;
+    bool writers_gone : 1; /* deleted, and nobody can write to it any more */
+
+    uint32_t heap_place; /* 0: not scheduled */
+    uint32_t turn;
     int64_t due;
-    uint64_t turn;
-    size_t heap_place;   /* 0: not scheduled */
-    struct link open;    /* tracker.open_files, or tracker.deleted_files */
-    struct link queue;   /* for room, or for an inflater */
-    struct link moved;   /* tracker.moved_files */
-    struct link judging; /* tracker.to_judge or tracker.waiting_copies */
+    struct link open; /* tracker.open_files, or tracker.deleted_files */
+    /* With a stream: for room, or for an inflater. Without: tracker.to_judge or tracker.waiting_copies. */
+    struct link queue;
+    struct link moved; /* tracker.moved_files */
+    struct index_link by_inode;
+    struct index_link by_name;
 };
 
 struct tracker {
@@ -196,7 +206,7 @@ struct tracker {
     int64_t chores_at;
 
     struct map feeds;  /* by name */
-    struct map topics; /* by name */
+    struct map routes; /* by topic */
 
     /* state.c */
     struct store *store;
@@ -210,18 +220,16 @@ struct tracker {
     struct trouble save_trouble;
 
     /* stream.c */
-    struct list streams;
     struct list orphans;
     struct index streams_by_inode;
     struct index streams_by_name;
     struct index streams_by_stem;
-    struct map streams_by_id;
     struct map used_ids;
     char machine_id[33];
     int64_t tail_bytes;
 
     /* file.c */
-    struct map files; /* by device and inode */
+    struct index files; /* by inode */
 
     /* descriptors.c */
     struct list open_files; /* least recently used first */
@@ -233,7 +241,7 @@ struct tracker {
 
     /* schedule.c */
     VEC(struct file *) heap;
-    uint64_t turns;
+    uint32_t turns;
 
     /* heirs.c */
     struct list moved_files; /* since their last turn; a copy of one is not found by their name */
@@ -254,7 +262,6 @@ struct tracker {
     struct map notices; /* by path */
     struct list to_scan;
     void *listing; /* the DIR of the first folder to scan */
-    uint64_t listings;
     uint64_t scans_begun;
     uint64_t scans_done;
     int64_t rescan_at;
@@ -265,10 +272,25 @@ struct tracker {
     bool told_of_watch_limit;
 };
 
+static inline bool file_is_with_judge(const struct file *file)
+{
+    return !file->stream && link_is_listed(&file->queue);
+}
+
 static inline bool tracker_follows(const struct tracker *tracker)
 {
     return tracker->mode == TRACK_FOLLOW;
 }
+
+static inline bool tracker_stores(const struct tracker *tracker)
+{
+    return tracker->mode == TRACK_FOLLOW || tracker->mode == TRACK_ONCE;
+}
+
+#define FILES_FOREACH(file_, tracker) INDEX_FOREACH (file_, &(tracker)->files, struct file, by_inode)
+#define FOLDER_FOREACH(file_, folder) INDEX_FOREACH (file_, &(folder)->files, struct file, by_name)
+#define STREAMS_FOREACH(stream_, tracker) \
+    INDEX_FOREACH (stream_, &(tracker)->streams_by_inode, struct stream, by_inode)
 
 /* How long a file that looks like a copy in progress waits, and how long a missing stream is kept. */
 static inline int64_t copy_wait(const struct tracker *tracker)

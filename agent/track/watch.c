@@ -108,7 +108,7 @@ static void folder_went(struct tracker *tracker, struct folder *folder, uint32_t
 /* Names may be stale by the time that an event is read, so the file that went is asked, too. */
 static void name_went(struct tracker *tracker, struct folder *folder, const struct inotify_event *event)
 {
-    struct file *file = map_get(&folder->files, span_of(event->name));
+    struct file *file = file_named(folder, event->name);
     if (file && !file_is_at(file, file->path))
         file_left(tracker, file, event->mask & IN_DELETE);
     AUTO_FREE char *path = event->mask & IN_ISDIR ? path_join(folder->path, event->name) : NULL;
@@ -128,7 +128,7 @@ static void take_event(struct tracker *tracker, const struct inotify_event *even
     struct folder *folder = map_get(&tracker->folders_by_watch, MAP_KEY(event->wd));
     if (!folder)
         return;
-    struct file *file = event->len ? map_get(&folder->files, span_of(event->name)) : NULL;
+    struct file *file = event->len ? file_named(folder, event->name) : NULL;
     if (event->mask & (IN_IGNORED | IN_MOVE_SELF))
         folder_went(tracker, folder, event->mask);
     else if (!event->len)

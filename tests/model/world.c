@@ -52,14 +52,14 @@ void give_up(const char *what)
 
 /* The linker sends the tracker's calls of X to __wrap_X; see model.mk. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-struct topic;
+struct route;
 int64_t __wrap_clock_wall_ns(void);
 int __wrap_statx(int dir_fd, const char *name, int flags, unsigned mask, struct statx *found);
 int __real_statx(int dir_fd, const char *name, int flags, unsigned mask, struct statx *found);
 int __wrap_inotify_init1(int flags);
 int __real_inotify_init1(int flags);
-bool __wrap_parcels_have_room(const struct tracker *tracker, const struct topic *topic);
-bool __real_parcels_have_room(const struct tracker *tracker, const struct topic *topic);
+bool __wrap_parcels_have_room(const struct tracker *tracker, const struct route *route);
+bool __real_parcels_have_room(const struct tracker *tracker, const struct route *route);
 
 int64_t __wrap_clock_wall_ns(void)
 {
@@ -98,9 +98,9 @@ int __wrap_inotify_init1(int flags)
     return dup(shared);
 }
 
-bool __wrap_parcels_have_room(const struct tracker *tracker, const struct topic *topic)
+bool __wrap_parcels_have_room(const struct tracker *tracker, const struct route *route)
 {
-    return !world.outlet_is_full && __real_parcels_have_room(tracker, topic);
+    return !world.outlet_is_full && __real_parcels_have_room(tracker, route);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 

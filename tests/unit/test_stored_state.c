@@ -56,11 +56,11 @@ TEST(file_ids_are_fixed)
     snprintf(tracker->machine_id, sizeof tracker->machine_id, "0123456789abcdef0123456789abcdef");
     static const char *const generations[] = {FIRST_ID, SECOND_ID};
     for (size_t i = 0; i < LENGTH_OF(generations); i++) {
-        struct stream *stream = xmalloc(sizeof *stream);
-        *stream = (struct stream){
-            .home = xstrdup("/any/path"),
-            .identity = {1234, BORN},
-            .anchors.head = {anchor_before((struct known_bytes){0, SPAN("first line")}, 10), true}};
+        struct stream *stream = stream_new();
+        shared_path_set(&stream->home, SPAN("/any/path"));
+        stream->identity = (struct identity){1234, BORN};
+        stream->anchors.head =
+            (struct head){anchor_before((struct known_bytes){0, SPAN("first line")}, 10), true};
         stream_restore(tracker, stream);
         stream_name(tracker, stream);
         assert_id(stream->id, generations[i]);
@@ -82,8 +82,8 @@ static void assert_is_the_stored_stream(const struct stream *stream)
     assert_true(stream->read.carry == (1ULL << 40) + 1 && stream->length == 9000 && stream->file_size == 700);
     assert_true(stream->anchors.head.complete && stream->anchors.head.anchor.len == 10);
     assert_true(stream->anchors.count == 2 && stream->anchors.places[1].hash == 222);
-    assert_true(stream->cuts.count == 1 && stream->cuts.items[0].offset == 3000);
-    assert_true(stream->cuts.items[0].flush == CUT_FLUSH_ALL && stream->cuts.items[0].mattered);
+    assert_true(stream->loose->cuts.count == 1 && stream->loose->cuts.items[0].offset == 3000);
+    assert_true(stream->loose->cuts.items[0].flush == CUT_FLUSH_ALL && stream->loose->cuts.items[0].mattered);
 }
 
 TEST(a_database_of_version_1_is_read)
@@ -100,7 +100,7 @@ TEST(a_database_of_version_1_is_read)
     const struct used_id *used = map_next(&tracker->used_ids, NULL)->value;
     assert_id(used->id, FIRST_ID);
     assert_true(used->identity.inode == 1234 && used->identity.birth_ns == BORN);
-    const struct stream *stream = allocated(LIST_HEAD_OF(&tracker->streams, struct stream, all));
+    const struct stream *stream = allocated(stream_of_inode(tracker, 5678));
     assert_string_equal(stream->feed->name, "app");
     assert_int_equal(stream->feed->since_ns, BORN - 5);
     assert_is_the_stored_stream(stream);
