@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define DELETIONS_THAT_SHRINK 16
 #define STATE_VERSION 1
 /* The application id repeats the version, so that a flipped bit is not taken for a later release. */
 #define APPLICATION_ID(version) (0x6c6f0000 + (int64_t)(version))
@@ -26,6 +27,7 @@ struct store {
     sqlite3 *database;
     sqlite3_stmt *put;
     sqlite3_stmt *delete;
+    size_t deleted_count; /* in this transaction */
     int failure;
     struct buf cause;
 };
@@ -262,6 +264,7 @@ void store_put(struct store *store, int64_t id, struct span row)
 
 void store_delete(struct store *store, int64_t id)
 {
+    store->deleted_count++;
     if (!store->failure)
         run_for_row(store, store->delete, id);
 }
@@ -270,6 +273,10 @@ enum store_result store_commit(struct store *store, struct buf *cause)
 {
     if (!execute(store, "COMMIT"))
         buf_printf(cause, "cannot save %s: %s", store->path, buf_text(&store->cause));
+    /* The log would keep its size until the next write, which may never come. A failure here loses nothing. */
+    else if (store->deleted_count >= DELETIONS_THAT_SHRINK)
+        sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    store->deleted_count = 0;
     return take_result(store);
 }
 
