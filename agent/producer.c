@@ -19,11 +19,12 @@
 COUNTER(rebuilds, "logonce_agent_producer_rebuilds_total",
         "Kafka clients replaced after a fatal error or a stall.");
 
-struct topic {
+struct destination {
     struct outbox outbox;
     struct vetting vetting;
     bool expected;
-    bool was_in_use; /* since the last poll */
+    bool was_located; /* by this client */
+    bool was_in_use;  /* since the last poll */
     char name[];
 };
 
@@ -38,7 +39,6 @@ struct producer {
     struct map topics;
     struct tickets finished;
     int64_t now;
-    int64_t poll_due_at;
     int64_t outage_seen_at;
     bool must_rebuild;
     int64_t rebuild_allowed_at;
@@ -81,7 +81,7 @@ static struct client_wiring wiring_of(struct producer *producer)
 static bool replace_client(struct producer *producer, const struct producer_config *config, struct buf *error)
 {
     struct client fresh;
-    if (!client_start(&fresh, &config->client, wiring_of(producer), error))
+    if (!client_start(&fresh, config, wiring_of(producer), error))
         return false;
     if (config == producer->config)
         client_learn_brokers(&fresh, &producer->client);
@@ -89,9 +89,10 @@ static bool replace_client(struct producer *producer, const struct producer_conf
     producer->client = fresh;
     producer->must_rebuild = false;
     MAP_FOREACH (entry, &producer->topics) {
-        struct topic *topic = entry->value;
+        struct destination *topic = entry->value;
         outbox_rewind(&topic->outbox);
         vetting_restart(&topic->vetting);
+        topic->was_located = false;
     }
     return true;
 }
@@ -99,7 +100,6 @@ static bool replace_client(struct producer *producer, const struct producer_conf
 struct producer *producer_open(const struct producer_config *config, producer_acknowledged acknowledged,
                                void *context)
 {
-
     struct producer *producer = xcalloc(1, sizeof *producer);
     producer->config = config;
     producer->config_fingerprint = kafka_config_fingerprint(&config->client);
@@ -110,7 +110,7 @@ struct producer *producer_open(const struct producer_config *config, producer_ac
     AUTO_BUF error = {0};
     if (producer->wake_fd < 0)
         buf_printf(&error, "cannot set up the Kafka client: %s", strerror(errno));
-    else if (client_start(&producer->client, &config->client, wiring_of(producer), &error))
+    else if (client_start(&producer->client, config, wiring_of(producer), &error))
         return producer;
     else
         close(producer->wake_fd);
@@ -121,7 +121,7 @@ struct producer *producer_open(const struct producer_config *config, producer_ac
 
 static void topic_free(void *topic)
 {
-    outbox_clear(&((struct topic *)topic)->outbox);
+    outbox_clear(&((struct destination *)topic)->outbox);
     free(topic);
 }
 
@@ -138,7 +138,7 @@ void producer_close(struct producer *producer)
 bool producer_reconfigure(struct producer *producer, const struct producer_config *config)
 {
     uint64_t fingerprint = kafka_config_fingerprint(&config->client);
-    bool changed = fingerprint != producer->config_fingerprint;
+    bool changed = fingerprint != producer->config_fingerprint || config->format != producer->config->format;
     AUTO_BUF error = {0};
     if (changed && !replace_client(producer, config, &error)) {
         log_error("%s", buf_text(&error));
@@ -147,7 +147,7 @@ bool producer_reconfigure(struct producer *producer, const struct producer_confi
     producer->config = config;
     producer->config_fingerprint = fingerprint;
     MAP_FOREACH (entry, &producer->topics) {
-        struct topic *topic = entry->value;
+        struct destination *topic = entry->value;
         topic->expected = false;
         if (changed)
             topic->vetting.verdict = TOPIC_UNVETTED; /* this may be another cluster */
@@ -155,24 +155,15 @@ bool producer_reconfigure(struct producer *producer, const struct producer_confi
     return true;
 }
 
-static void poll_by(struct producer *producer, int64_t due_at)
+static struct destination *expect(struct producer *producer, const char *name)
 {
-    if (due_at < producer->poll_due_at) {
-        producer->poll_due_at = due_at;
-        eventfd_write(producer->wake_fd, 1);
-    }
-}
-
-static struct topic *expect(struct producer *producer, const char *name)
-{
-    struct topic *topic = map_get(&producer->topics, span_of(name));
+    struct destination *topic = map_get(&producer->topics, span_of(name));
     if (!topic) {
         topic = xcalloc(1, sizeof *topic + strlen(name) + 1);
         memcpy(topic->name, name, strlen(name) + 1);
         outbox_init(&topic->outbox, topic->name, &producer->finished);
         topic->vetting.topic = topic->name;
         map_put(&producer->topics, span_of(name), topic);
-        poll_by(producer, 0);
     }
     topic->expected = true;
     return topic;
@@ -186,7 +177,7 @@ void producer_expect_topic(struct producer *producer, const char *topic)
 static bool any_topic_is(const struct producer *producer, unsigned verdict)
 {
     MAP_FOREACH (entry, &producer->topics) {
-        const struct topic *topic = entry->value;
+        const struct destination *topic = entry->value;
         if (topic->expected && topic->vetting.verdict == verdict)
             return true;
     }
@@ -203,15 +194,20 @@ bool producer_refused(const struct producer *producer)
     return any_topic_is(producer, TOPIC_COMPACTED);
 }
 
-static int64_t send_ready(struct producer *producer, struct topic *topic, int64_t now)
+static int64_t send_ready(struct producer *producer, struct destination *topic, int64_t now)
 {
     if (topic->vetting.verdict != TOPIC_USABLE || producer->must_rebuild)
         return NEVER;
-    return outbox_send(&topic->outbox, producer->client.handle, producer->config->format, now);
+    int64_t due_at = outbox_send(&topic->outbox, producer->client.handle, producer->config->format, now);
+    if (!topic->was_located && !outbox_is_empty(&topic->outbox)) {
+        client_locate(&producer->client, topic->name);
+        topic->was_located = true;
+    }
+    return due_at;
 }
 
 /* librdkafka retries in silence, and after a topic was recreated it can do so for ever. */
-static int64_t watch_for_stall(struct producer *producer, struct topic *topic, int64_t now)
+static int64_t watch_for_stall(struct producer *producer, struct destination *topic, int64_t now)
 {
     int64_t since = outbox_waiting_since(&topic->outbox);
     if (since == NEVER)
@@ -233,15 +229,11 @@ static int64_t watch_for_stall(struct producer *producer, struct topic *topic, i
     return rebuild_at;
 }
 
-void producer_send(struct producer *producer, const char *topic_name, const struct block *block, void *ticket)
+void producer_add(struct producer *producer, const char *topic_name, const struct block *block, void *ticket)
 {
-    struct topic *topic = expect(producer, topic_name);
-    int64_t now = clock_now();
+    struct destination *topic = expect(producer, topic_name);
     topic->was_in_use = true;
     outbox_add(&topic->outbox, block, ticket);
-    poll_by(producer, send_ready(producer, topic, now));
-    /* If Kafka is silent, nothing else would bring a poll. */
-    poll_by(producer, watch_for_stall(producer, topic, now));
 }
 
 int producer_fd(const struct producer *producer)
@@ -249,7 +241,7 @@ int producer_fd(const struct producer *producer)
     return producer->wake_fd;
 }
 
-static int64_t tend_topic(struct producer *producer, struct topic *topic, int64_t now)
+static int64_t tend_topic(struct producer *producer, struct destination *topic, int64_t now)
 {
     int64_t send_at = send_ready(producer, topic, now);
     int64_t stall_at = watch_for_stall(producer, topic, now);
@@ -277,7 +269,7 @@ static int64_t rebuild(struct producer *producer, int64_t now)
     return producer->rebuild_allowed_at;
 }
 
-static void take_events(struct producer *producer, int64_t now)
+void producer_poll(struct producer *producer, int64_t now)
 {
     eventfd_t count;
     eventfd_read(producer->wake_fd, &count);
@@ -289,16 +281,13 @@ static void take_events(struct producer *producer, int64_t now)
         rd_kafka_event_destroy(answer);
     }
     producer->must_rebuild |= producer->link.fatal;
+    VEC_FOREACH (ticket, &producer->finished.list)
+        producer->acknowledged(producer->context, *ticket);
+    producer->finished.list.count = 0;
 }
 
-int64_t producer_poll(struct producer *producer, int64_t now)
+int64_t producer_send(struct producer *producer, int64_t now)
 {
-    producer->poll_due_at = 0; /* what the callback sends is seen to below */
-    take_events(producer, now);
-    for (size_t i = 0; i < producer->finished.list.count; i++)
-        producer->acknowledged(producer->context, producer->finished.list.items[i]);
-    producer->finished.list.count = 0;
-
     int64_t due_at = NEVER;
     if (kafka_link_recheck(&producer->link, producer->client.handle)) {
         due_at = now + SECONDS;
@@ -306,7 +295,7 @@ int64_t producer_poll(struct producer *producer, int64_t now)
             producer->outage_seen_at = now;
     }
     MAP_FOREACH (entry, &producer->topics) {
-        struct topic *topic = entry->value;
+        struct destination *topic = entry->value;
         if (!topic->expected && !topic->vetting.asking && outbox_is_empty(&topic->outbox)) {
             topic_free(map_remove(&producer->topics, map_entry_key(entry)));
             continue;
@@ -316,14 +305,17 @@ int64_t producer_poll(struct producer *producer, int64_t now)
     }
     if (producer->must_rebuild)
         due_at = rebuild(producer, now);
-    return producer->poll_due_at = producer->finished.list.count ? now : due_at;
+    /* A block without events is finished as it is sent. */
+    if (producer->finished.list.count)
+        eventfd_write(producer->wake_fd, 1);
+    return due_at;
 }
 
 int64_t producer_trouble(const struct producer *producer, struct buf *cause)
 {
     int64_t lasted = trouble_describe(&producer->link.trouble, cause);
     MAP_FOREACH (entry, &producer->topics) {
-        const struct topic *topic = entry->value;
+        const struct destination *topic = entry->value;
         lasted = lasted ? lasted : trouble_describe(&topic->vetting.trouble, cause);
         lasted = lasted ? lasted : trouble_describe(&topic->outbox.trouble, cause);
     }

@@ -39,12 +39,15 @@ bool producer_ready(const struct producer *producer);
 bool producer_refused(const struct producer *producer);
 
 /* Always accepts: the caller bounds what is in flight. `block` and its bytes must last until acknowledged. */
-void producer_send(struct producer *producer, const char *topic, const struct block *block, void *ticket);
+void producer_add(struct producer *producer, const char *topic, const struct block *block, void *ticket);
 
 /* The same descriptor for the producer's whole life; readable when producer_poll() has work. */
 int producer_fd(const struct producer *producer);
-/* Never blocks. Returns the clock_now() time by which it must be called again, or NEVER. */
-int64_t producer_poll(struct producer *producer, int64_t now);
+/* Takes in Kafka's answers. */
+void producer_poll(struct producer *producer, int64_t now);
+/* Sends what may go; call it after any of the above. Never blocks. Returns the clock_now() time by which it
+ * must be called again, or NEVER. */
+int64_t producer_send(struct producer *producer, int64_t now);
 
 /* Returns how long delivery has been failing and appends the cause; 0 if all is well. */
 int64_t producer_trouble(const struct producer *producer, struct buf *cause);

@@ -46,7 +46,7 @@ static void send_block(void *context, const char *topic, const struct block *blo
     struct shipper *shipper = context;
     shipper->sent_since_report = true;
     shipper->blocks_since_trim++;
-    producer_send(shipper->producer, topic, block, ticket);
+    producer_add(shipper->producer, topic, block, ticket);
 }
 
 static void expect_topics(const struct shipper *shipper)
@@ -161,7 +161,13 @@ static void answer_control(void *context, enum control_request request, struct b
         status_write(shipper->tracker, getpid(), buf_span(&cause), request == CONTROL_STATUS_JSON, answer);
 }
 
-/* Freed memory is kept for the next block, until a burst is over. */
+/* Blocks and zstd contexts come and go constantly; fresh pages for each would cost more than the work. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 8 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
+}
+
 static void return_memory_when_quiet(struct shipper *shipper)
 {
     if (!shipper->sent_since_report && shipper->blocks_since_trim >= BURST_BLOCKS) {
@@ -212,8 +218,12 @@ static void wait_for_work(struct shipper *shipper, int64_t due)
     poll(waits, LENGTH_OF(waits), (int)MAX(due - clock_now(), 0));
     if (waits[0].revents)
         take_signals(shipper);
-    if (waits[1].revents)
+    if (waits[2].revents)
+        producer_poll(shipper->producer, clock_now());
+    if (waits[1].revents) {
         control_serve(shipper->control_fd, answer_control, shipper);
+        malloc_trim(0); /* an answer lists every file */
+    }
 }
 
 /* Returns false if a topic was refused. After a reload that only holds its source back. */
@@ -221,10 +231,10 @@ static bool run_loop(struct shipper *shipper)
 {
     for (;;) {
         int64_t now = clock_now();
-        int64_t producer_due = producer_poll(shipper->producer, now);
         if (producer_refused(shipper->producer) && !shipper->reloaded)
             return false;
         int64_t tracker_due = tracker_step(shipper->tracker, now);
+        int64_t producer_due = producer_send(shipper->producer, clock_now());
         if (!shipper->started && tracker_started(shipper->tracker))
             announce_start(shipper);
         if (now >= shipper->report_at)
@@ -267,6 +277,7 @@ static bool print_summary(struct shipper *shipper, int64_t took)
 int shipper_run(const struct shipment *shipment)
 {
     int64_t began = clock_now();
+    keep_freed_memory();
     CLEANUP(shipper_close)
     struct shipper shipper = {
         .shipment = shipment,

@@ -5,7 +5,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <getopt.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -132,17 +131,9 @@ static int parse_and_run(struct cli_args *args, int argc, char **argv)
     return status == EXIT_SUCCESS ? args->command->run(args) : status;
 }
 
-static void prepare_process(void)
-{
-    signal(SIGPIPE, SIG_IGN);
-    /* Blocks and zstd contexts come and go constantly; fresh pages for each would cost more than the work. */
-    mallopt(M_MMAP_THRESHOLD, 8 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
-}
-
 int cli_main(const struct cli_program *program, int argc, char **argv)
 {
-    prepare_process();
+    signal(SIGPIPE, SIG_IGN);
     struct cli_args args = {
         .config_path = program->default_config, .program = program, .command = program->commands[0]};
     const char *word = find_command_word(argc, argv);

@@ -243,6 +243,14 @@ rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct
     return NULL;
 }
 
+/* When a batch fails and the one behind it succeeds, librdkafka reports both as delivered, the first without
+ * an offset. But a broker that does not know the producer yet takes any sequence number, so the first may be
+ * lost. */
+rd_kafka_resp_err_t kafka_delivery_error(const rd_kafka_message_t *report)
+{
+    return !report->err && report->offset == RD_KAFKA_OFFSET_INVALID ? KAFKA_UNCONFIRMED : report->err;
+}
+
 void kafka_link_works(struct kafka_link *link)
 {
     link->has_worked = true;

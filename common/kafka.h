@@ -94,6 +94,11 @@ void kafka_link_fails(struct kafka_link *link, const char *cause);
 /* Call when a record was delivered or received: it ends the link's trouble. Cheap when there is none. */
 void kafka_link_works(struct kafka_link *link);
 
+/* Why a produced record must be sent again, or 0 if Kafka has it. */
+rd_kafka_resp_err_t kafka_delivery_error(const rd_kafka_message_t *report);
+/* From it: the record may or may not be stored. */
+#define KAFKA_UNCONFIRMED RD_KAFKA_RESP_ERR__INCONSISTENT
+
 /* Lets an idle client notice that its trouble is over. Never blocks. While it returns true, there is trouble:
  * call it again in about a second. */
 bool kafka_link_recheck(struct kafka_link *link, rd_kafka_t *client);

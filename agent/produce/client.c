@@ -1,5 +1,7 @@
 #include "agent/produce/client.h"
 
+#include "agent/produce/records.h"
+
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <time.h>
@@ -7,24 +9,25 @@
 #define STOP_WITHIN_SECONDS 2
 #define LIST_BROKERS_WITHIN 300
 
-static const struct conf_pair client_settings[] = {
-    {"compression.codec", "zstd"},
-    {"compression.level", "1"},
-    {"linger.ms", "1"},
-    /* This limit counts bytes before compression. The topic's, which counts them after, decides instead. */
-    {"message.max.bytes", "100000000"},
-
-    {"message.copy.max.bytes", "0"},
-    {"batch.num.messages", "2500"},
-    {"queue.buffering.max.messages", "10000000"},
-    {"topic.metadata.propagation.max.ms", "3000"},
-    {0},
-};
-
-bool client_start(struct client *client, const struct kafka_config *config, struct client_wiring wiring,
+bool client_start(struct client *client, const struct producer_config *config, struct client_wiring wiring,
                   struct buf *error)
 {
-    rd_kafka_conf_t *conf = kafka_conf_new(config, RD_KAFKA_PRODUCER, client_settings, wiring.link);
+    AUTO_FREE char *batch_bytes = xasprintf("%zu", records_batch_bytes(config->format));
+    const struct conf_pair settings[] = {
+        {"compression.codec", "zstd"},
+        {"compression.level", "1"},
+        {"linger.ms", "2"},
+        /* This limit counts bytes before compression. The topic's, which counts them after, decides instead.
+         */
+        {"message.max.bytes", "100000000"},
+        {"message.copy.max.bytes", "0"},
+        {"batch.size", batch_bytes},
+        {"batch.num.messages", "2500"},
+        {"queue.buffering.max.messages", "10000000"},
+        {"topic.metadata.propagation.max.ms", "3000"},
+        {0},
+    };
+    rd_kafka_conf_t *conf = kafka_conf_new(&config->client, RD_KAFKA_PRODUCER, settings, wiring.link);
     rd_kafka_conf_set_dr_msg_cb(conf, wiring.on_report);
     client->handle = kafka_client_new(RD_KAFKA_PRODUCER, conf, error);
     if (!client->handle)
@@ -50,6 +53,17 @@ void client_learn_brokers(const struct client *client, const struct client *from
         rd_kafka_brokers_add(client->handle, address);
     }
     rd_kafka_metadata_destroy(metadata);
+}
+
+void client_locate(const struct client *client, const char *topic)
+{
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(client->handle, topic, NULL);
+    if (!handle)
+        return;
+    const struct rd_kafka_metadata *metadata;
+    if (!rd_kafka_metadata(client->handle, 0, handle, &metadata, 0))
+        rd_kafka_metadata_destroy(metadata);
+    rd_kafka_topic_destroy(handle);
 }
 
 void client_stop(struct client *client)

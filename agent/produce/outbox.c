@@ -17,6 +17,7 @@
 /* librdkafka holds a partition's next batch back while this many records are in flight, and spins as it does.
  */
 #define UNHELD_RECORDS 5
+#define CROWD_BYTES (32 * KIB)
 #define RECORD_OVERHEAD 400
 
 COUNTER(acknowledged_records, "logonce_agent_records_acknowledged_total", "Records that Kafka acknowledged.");
@@ -29,17 +30,12 @@ COUNTER(size_refusals, "logonce_agent_size_refusals_total",
 COUNTER(event_splits, "logonce_agent_kafka_splits_total", "Times that an event was halved to fit the topic.");
 GAUGE(unacknowledged, "logonce_agent_unacknowledged_bytes", "Bytes in memory that wait for Kafka.");
 
-/* What the halves of a split block share. */
-struct parcel {
-    void *ticket;
-    size_t parts;
-};
-
 /* A block, or some of one. */
 struct part {
     TAILQ_ENTRY(part) link;
     struct outbox *outbox;
-    struct parcel *parcel;
+    void *ticket;
+    size_t *kin; /* how many parts of a split block are left; NULL for a whole one */
     struct block block;
     struct buf storage; /* only for a piece of an event */
     size_t bytes;
@@ -64,12 +60,11 @@ void outbox_init(struct outbox *outbox, const char *topic, struct tickets *finis
     forget_limits(outbox);
 }
 
-static struct part *part_new(struct outbox *outbox, struct parcel *parcel, const struct block *block)
+static struct part *part_new(struct outbox *outbox, void *ticket, const struct block *block)
 {
     struct part *part = xmalloc(sizeof *part);
-    *part = (struct part){.outbox = outbox, .parcel = parcel, .block = *block};
+    *part = (struct part){.outbox = outbox, .ticket = ticket, .block = *block};
     part->bytes = block->text.len + block->table.len + block->path.len + HEADERS_BYTES;
-    parcel->parts++;
     metric_add(&unacknowledged, (int64_t)part->bytes);
     return part;
 }
@@ -80,8 +75,8 @@ static void part_free(struct part *part)
     if (outbox->unsent == part)
         outbox->unsent = TAILQ_NEXT(part, link);
     TAILQ_REMOVE(&outbox->parts, part, link);
-    if (--part->parcel->parts == 0)
-        free(part->parcel);
+    if (part->kin && --*part->kin == 0)
+        free(part->kin);
     metric_add(&unacknowledged, -(int64_t)part->bytes);
     buf_free(&part->storage);
     free(part);
@@ -102,9 +97,7 @@ bool outbox_is_empty(const struct outbox *outbox)
 
 void outbox_add(struct outbox *outbox, const struct block *block, void *ticket)
 {
-    struct parcel *parcel = xmalloc(sizeof *parcel);
-    *parcel = (struct parcel){.ticket = ticket};
-    struct part *part = part_new(outbox, parcel, block);
+    struct part *part = part_new(outbox, ticket, block);
     TAILQ_INSERT_TAIL(&outbox->parts, part, link);
     if (!outbox->unsent)
         outbox->unsent = part;
@@ -114,8 +107,14 @@ void outbox_add(struct outbox *outbox, const struct block *block, void *ticket)
 /* Puts the halves in the part's place. `storage` is theirs. */
 static void replace_by_halves(struct part *part, const struct block halves[2], const struct buf storage[2])
 {
+    if (!part->kin) {
+        part->kin = xmalloc(sizeof *part->kin);
+        *part->kin = 1;
+    }
+    *part->kin += 2;
     for (int i = 2; i-- > 0;) {
-        struct part *half = part_new(part->outbox, part->parcel, &halves[i]);
+        struct part *half = part_new(part->outbox, part->ticket, &halves[i]);
+        half->kin = part->kin;
         half->storage = storage[i];
         TAILQ_INSERT_AFTER(&part->outbox->parts, part, half, link);
     }
@@ -184,6 +183,8 @@ static void handle_failure(struct part *part, bool was_alone, int64_t now)
     case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
         handle_size_refusal(part, was_alone, now);
         return;
+    case KAFKA_UNCONFIRMED:
+        return;
     case RD_KAFKA_RESP_ERR__QUEUE_FULL:
         /* Too much for an empty queue would be too much for ever. */
         if (!was_alone || !shrink(part))
@@ -215,8 +216,8 @@ static void handle_failure(struct part *part, bool was_alone, int64_t now)
 
 static void finish(struct part *part)
 {
-    if (part->parcel->parts == 1)
-        VEC_PUSH(&part->outbox->finished->list, part->parcel->ticket);
+    if (!part->kin || *part->kin == 1)
+        VEC_PUSH(&part->outbox->finished->list, part->ticket);
     part_free(part);
 }
 
@@ -240,9 +241,19 @@ static void launch(struct part *part, rd_kafka_t *client, enum record_format for
     }
 }
 
+/* Short blocks that are let go a few at a time would each take a request, and the flight would never empty.
+ */
+static bool starts_crowd(const struct part *part, size_t places)
+{
+    size_t bytes = 0;
+    for (; part && places; part = TAILQ_NEXT(part, link), places--)
+        bytes += part->bytes;
+    return part && bytes < CROWD_BYTES;
+}
+
 /* librdkafka gets only what it can send at once: a few records, or one batch when nothing else is in flight.
  */
-static bool has_room_for(const struct outbox *outbox, const struct part *part, bool began_empty)
+static bool has_room_for(const struct outbox *outbox, const struct part *part, size_t one_batch)
 {
     if (!outbox->flying_parts)
         return true;
@@ -250,7 +261,10 @@ static bool has_room_for(const struct outbox *outbox, const struct part *part, b
         return false;
     size_t overhead = outbox->flying_records * RECORD_OVERHEAD;
     size_t batch_bytes = outbox->flying_bytes + overhead + part->bytes + overhead / outbox->flying_parts;
-    return outbox->flying_records < UNHELD_RECORDS || (began_empty && batch_bytes <= OUTBOX_BATCH_BYTES);
+    if (batch_bytes <= one_batch)
+        return true;
+    return outbox->flying_records < UNHELD_RECORDS &&
+           !starts_crowd(part, UNHELD_RECORDS - outbox->flying_records);
 }
 
 int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_format format, int64_t now)
@@ -261,7 +275,7 @@ int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_forma
         return outbox->sent_at + GATHER_FOR;
     if (now - FORGET_LIMITS_AFTER > outbox->refused_at)
         forget_limits(outbox);
-    bool began_empty = !outbox->flying_parts;
+    size_t one_batch = outbox->flying_parts ? 0 : records_batch_bytes(format);
     while (outbox->unsent) {
         struct part *part = outbox->unsent;
         if (now < outbox->retry_at)
@@ -270,7 +284,7 @@ int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_forma
         if (part->reports_due) {
             outbox->unsent = TAILQ_NEXT(part, link);
         } else if (part->bytes <= outbox->record_bytes_max || !halve_between_events(part)) {
-            if (!has_room_for(outbox, part, began_empty))
+            if (!has_room_for(outbox, part, one_batch))
                 return NEVER;
             outbox->unsent = TAILQ_NEXT(part, link);
             launch(part, client, format, now);
@@ -284,8 +298,9 @@ void outbox_report(const rd_kafka_message_t *record, int64_t now)
 {
     struct part *part = record->_private;
     struct outbox *outbox = part->outbox;
-    if (record->err) {
-        part->error = record->err;
+    rd_kafka_resp_err_t error = kafka_delivery_error(record);
+    if (error) {
+        part->error = error;
     } else {
         metric_add(&acknowledged_records, 1);
         metric_add(&acknowledged_bytes, (int64_t)record->len);

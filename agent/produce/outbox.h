@@ -5,9 +5,6 @@
 
 #include <sys/queue.h>
 
-/* librdkafka's default batch.size, which fits Kafka's default limit even uncompressed. */
-#define OUTBOX_BATCH_BYTES 1000000
-
 struct tickets {
     VEC(void *) list;
 };

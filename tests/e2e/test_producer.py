@@ -41,6 +41,17 @@ def test_a_missing_topic_is_created_with_several_partitions(pipe):
     assert len(pipe.kafka.partitions(pipe.topic)) == 6
 
 
+def test_a_first_batch_that_is_refused_while_the_second_is_stored_is_sent_again(pipe):
+    # A broker takes any first sequence number from a producer, and librdkafka then believes in the ones before.
+    pipe.kafka.create_topic(pipe.topic, 1)
+    proxy = pipe.kafka_proxy()
+    proxy.late_leader_of = pipe.topic
+    pipe.write("a.log", numbered(1000, width=1000))
+    pipe.agent(kafka={"brokers": [proxy.address]}).once()
+    assert proxy.late_leader_of is None
+    assert not compare(pipe.produced(), pipe.written)
+
+
 def test_an_outage_is_named_once_and_a_kill_during_it_leaves_no_gap(pipe):
     proxy, agent = proxied_agent(pipe, stall_timeout="1s")
     proxy.down()

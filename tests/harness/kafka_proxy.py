@@ -6,6 +6,7 @@ from servers.process import HOST
 
 from .tcp_proxy import TcpProxy
 
+NOT_LEADER = 6
 MESSAGE_TOO_LARGE = 10
 OUT_OF_ORDER_SEQUENCE = 45  # fatal to an idempotent producer
 
@@ -15,7 +16,8 @@ class KafkaProxy(TcpProxy):
 
     `requests` counts requests by API key, and `produce_results` the broker's error codes for batches.
     Each code put in `produce_errors` is taken out, and replaces the result in one Produce reply; the broker
-    has stored that batch all the same.
+    has stored that batch all the same. With `late_leader_of` set to a topic, its next batch is refused and
+    not stored, just as the batch behind it is on its way.
     """
 
     PRODUCE, FETCH, METADATA, OFFSET_COMMIT, FIND_COORDINATOR, DESCRIBE_CLUSTER = 0, 1, 3, 8, 10, 60
@@ -24,19 +26,38 @@ class KafkaProxy(TcpProxy):
         self.requests = Counter()
         self.produce_results = Counter()
         self.produce_errors = []
+        self.late_leader_of = None
         self.peers = [self]  # the same client's proxies for all brokers of the cluster
         super().__init__(target_port)
 
     def _streams(self, client, server):
         asked = {}
+        misdirected = {}
 
         def requests():
+            held = b""
             for frame in _frames(client):
                 api, _ = asked[frame[8:12]] = struct.unpack_from(">hh", frame, 4)
                 self.requests[api] += 1
-                yield frame
+                if api == self.PRODUCE and self.late_leader_of and not held:
+                    topic = misdirected[frame[8:12]] = self.late_leader_of.encode()
+                    held = frame.replace(topic, topic.upper(), 1)
+                elif held and api != self.PRODUCE:
+                    held += frame
+                else:
+                    self.late_leader_of = None if held else self.late_leader_of
+                    yield held + frame
+                    held = b""
 
-        return requests(), (self._edit(frame, *asked.pop(frame[4:8])) for frame in _frames(server))
+        def replies():
+            for frame in _frames(server):
+                reply = frame
+                if topic := misdirected.pop(frame[4:8], None):
+                    reply = frame.replace(topic.upper(), topic, 1)
+                    self.produce_errors.insert(0, NOT_LEADER)
+                yield self._edit(reply, *asked.pop(frame[4:8]))
+
+        return requests(), replies()
 
     def _edit(self, reply, api, version):
         if api in (self.METADATA, self.FIND_COORDINATOR, self.DESCRIBE_CLUSTER):
