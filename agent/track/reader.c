@@ -9,9 +9,10 @@
 
 #include <errno.h>
 
-/* A file sends one short block per PACE. Turns fall on shared slots, so that blocks share requests. */
-#define PACE 250
-#define PACE_SLOT 25
+/* A file that keeps being written sends one short block per PACE, which leaves a line 300 ms to reach Kafka.
+ * Turns fall on a few shared slots, so that blocks share wake-ups, requests and compression. */
+#define PACE 270
+#define PACE_SLOT 90
 /* How long a file must have stopped growing under --once, and a hole have stayed one. */
 #define SETTLE_TIME (1 * SECONDS)
 #define INVALID_EVENTS_NOTICED 3
@@ -257,9 +258,8 @@ int reader_turn(struct tracker *tracker, struct file *file, int64_t *flush_at)
     note_extent(tracker, file, file->drained ? window->end : MAX(length_known(file), window->end));
     if (!at_end)
         return TURN_MORE;
-    file->paced_until = reading.cut.events || file->stream->loose->tail.len
-                            ? roundup(tracker->now + PACE, PACE_SLOT)
-                            : file->paced_until;
+    if (reading.cut.events || file->stream->loose->tail.len)
+        file->paced_until = (tracker->now + PACE) / PACE_SLOT * PACE_SLOT;
     *flush_at = reading.hole_waits ? file->stream->loose->holes_settle_at : NEVER;
     return reading.hole_waits ? TURN_AT_END : (int)run_timers(tracker, file, &reading, flush_at);
 }

@@ -273,7 +273,8 @@ enum store_result store_commit(struct store *store, struct buf *cause)
 {
     if (!execute(store, "COMMIT"))
         buf_printf(cause, "cannot save %s: %s", store->path, buf_text(&store->cause));
-    /* The log would keep its size until the next write, which may never come. A failure here loses nothing. */
+    /* The log would keep its size until the next write, which may never come. A failure here loses nothing.
+     */
     else if (store->deleted_count >= DELETIONS_THAT_SHRINK)
         sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     store->deleted_count = 0;
