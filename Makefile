@@ -8,6 +8,9 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 
 COMMON_PACKAGES := rdkafka yaml-0.1 libxxhash libmicrohttpd libsystemd libpcre2-8 libcjson uuid
 AGENT_PACKAGES := $(COMMON_PACKAGES) sqlite3 zlib
+# librdkafka allocates each record in one thread and frees it in another, which glibc does at three times
+# the cost. The sanitizers bring an allocator of their own.
+SINK_ALLOCATOR := $(if $(findstring -fsanitize=,$(CFLAGS)),,jemalloc)
 SINK_PACKAGES := $(COMMON_PACKAGES) libcurl hiredis openssl zlib
 PACKAGES := $(sort $(AGENT_PACKAGES) $(SINK_PACKAGES))
 
@@ -16,7 +19,9 @@ PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
 PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DLOGONCE_VERSION='"$(VERSION)"' -I. -pthread \
 	-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes $(PACKAGE_CFLAGS)
-link = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(shell $(PKG_CONFIG) --libs $(1)) -lm
+libraries = $(if $(1),$(shell $(PKG_CONFIG) --libs $(1)))
+link = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--no-as-needed $(call libraries,$(2)) \
+	-Wl,--as-needed $(call libraries,$(1)) -lm
 
 sources = $(sort $(filter-out %/main.c,$(wildcard $(foreach dir,$(1),$(dir)/*.c $(dir)/*/*.c))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
@@ -40,7 +45,7 @@ run-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
 libraries-present:
-	@$(PKG_CONFIG) --print-errors --exists $(PACKAGES) 'rdkafka >= 2.0.2' || \
+	@$(PKG_CONFIG) --print-errors --exists $(PACKAGES) $(SINK_ALLOCATOR) 'rdkafka >= 2.0.2' || \
 		{ echo 'logonce needs the libraries named above; scripts/deps build installs them.' >&2; exit 1; }
 
 $(BUILD)/obj/%.o: %.c VERSION | libraries-present
@@ -61,7 +66,7 @@ $(BUILD)/logonce-agent: $(BUILD)/obj/agent/main.o $(BUILD)/libagent.a $(BUILD)/l
 
 $(BUILD)/logonce-sink: $(BUILD)/obj/sink/main.o $(BUILD)/libsink.a $(BUILD)/libcommon.a
 	@echo "  LD  $@"
-	@$(call link,$(SINK_PACKAGES))
+	@$(call link,$(SINK_PACKAGES),$(SINK_ALLOCATOR))
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARIES)
 	@mkdir -p $(@D)

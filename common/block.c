@@ -60,18 +60,6 @@ bool event_next_from_table(struct event_reader *reader, struct event *event)
     return true;
 }
 
-bool block_same_origin(const struct block *a, const struct block *b)
-{
-    bool same = a->read_time_ns == b->read_time_ns && a->field_count == b->field_count &&
-                memcmp(a->stream_id, b->stream_id, sizeof a->stream_id) == 0 &&
-                span_equal(a->host, b->host) && span_equal(a->path, b->path) &&
-                span_equal(a->source, b->source) && span_equal(a->parser, b->parser);
-    for (size_t i = 0; same && i < a->field_count; i++)
-        same = span_equal(a->fields[i].name, b->fields[i].name) &&
-               span_equal(a->fields[i].value, b->fields[i].value);
-    return same;
-}
-
 bool block_is_sound(const struct block *block)
 {
     if (block->start > block->end || block->end > OFFSET_MAX)

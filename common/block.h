@@ -66,9 +66,6 @@ struct block {
 /* Appends an event to a block's text and table. */
 void block_add_event(struct buf *text, struct buf *table, const struct event *event);
 
-/* Whether the two differ in nothing but their events. */
-bool block_same_origin(const struct block *a, const struct block *b);
-
 /* Whether text, table and range agree. The event reader trusts a block that passed. */
 bool block_is_sound(const struct block *block);
 

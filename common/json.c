@@ -214,7 +214,7 @@ static uint32_t hex4(const char *digits)
 {
     uint32_t value = 0;
     for (int i = 0; i < 4; i++)
-        value = value << 4 | (uint32_t)((digits[i] & 0xf) + (digits[i] > '9' ? 9 : 0));
+        value = value << 4 | hex_digit_value(digits[i]);
     return value;
 }
 

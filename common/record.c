@@ -1,6 +1,9 @@
 #include "common/record.h"
 
 #include "common/clock.h"
+#include "common/scan.h"
+
+#include <ctype.h>
 
 #define FIELD_PREFIX SPAN("field.")
 
@@ -40,20 +43,19 @@ rd_kafka_headers_t *record_headers(const struct block *block)
     return headers;
 }
 
-/* uuid_parse() is slow, and a lane's records mostly share their key with the one before. */
+/* libuuid's parser would cost more than all the rest of a short record. */
 bool record_key_parse(struct span key, uuid_t stream_id)
 {
-    static _Thread_local char last_key[RECORD_KEY_LEN];
-    static _Thread_local uuid_t last_id;
+    static const uint8_t pairs[sizeof(uuid_t)] = {0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
     if (key.len != RECORD_KEY_LEN)
         return false;
-    if (!last_key[0] || memcmp(key.data, last_key, key.len) != 0) {
-        if (uuid_parse_range(key.data, key.data + key.len, last_id) != 0)
-            return false;
-        memcpy(last_key, key.data, key.len);
+    bool is_sound = key.data[8] == '-' && key.data[13] == '-' && key.data[18] == '-' && key.data[23] == '-';
+    for (size_t i = 0; i < sizeof pairs; i++) {
+        const char *pair = key.data + pairs[i];
+        is_sound &= isxdigit((unsigned char)pair[0]) && isxdigit((unsigned char)pair[1]);
+        stream_id[i] = (uint8_t)(hex_digit_value(pair[0]) << 4 | hex_digit_value(pair[1]));
     }
-    uuid_copy(stream_id, last_id);
-    return true;
+    return is_sound;
 }
 
 /* The headers that need converting, as they were found. */

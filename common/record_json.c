@@ -10,7 +10,6 @@
  */
 #define INVALID_BYTE "\\u005cx"
 #define FLAGS_OPENING ",\"flags\":["
-#define TABLE_ENTRY_MAX 50
 
 static void add_with_invalid_bytes(struct buf *out, struct span text)
 {
@@ -231,52 +230,78 @@ static uint32_t read_flags(struct reader *reader)
     return flags | (skip(reader, SPAN(",\"stream\":\"stderr\"")) ? EVENT_STDERR : 0);
 }
 
-static void read_times(struct reader *reader, struct block *block, struct event *event)
+/* Reads all that follows the head. Returns the read time, as text. */
+static struct span read_event(struct reader *reader, struct event *event)
 {
+    *event = (struct event){0};
+    read_place(reader, event);
+    event->flags = read_flags(reader);
     struct span time = read_string(reader, SPAN(",\"@timestamp\":"));
     struct span read_time = read_string(reader, SPAN(",\"event\":{\"created\":"));
-    reader->failed |= !timestamp_parse(read_time, &block->read_time_ns) ||
-                      (!span_equal(time, read_time) && !timestamp_parse(time, &event->time_ns));
+    reader->failed |= !span_equal(time, read_time) && !timestamp_parse(time, &event->time_ns);
+    read_string(reader, SPAN(",\"id\":"));
+    event->text = read_string(reader, SPAN("},\"message\":"));
+    reader->failed |= !span_equal(reader->rest, SPAN("}"));
+    return read_time;
 }
 
-/* Gives the block its one event: the text, and the table after it. */
-static void store_event(struct block *block, const struct event *event, struct buf *storage)
+static void store_event(struct block *block, const struct event *event, struct json_storage *storage)
 {
-    char entry[TABLE_ENTRY_MAX];
-    struct buf table = {.data = entry, .room = sizeof entry};
-    size_t start = storage->len;
-    block_add_event(storage, &table, event);
-    block->text = span_after(buf_span(storage), start);
-    buf_add(storage, buf_span(&table));
-    block->table = span_after(buf_span(storage), start + block->text.len);
-    block->start = event->covers_from;
+    block_add_event(&storage->text, &storage->table, event);
+    block->text = buf_span(&storage->text);
+    block->table = buf_span(&storage->table);
     block->end = event->end;
 }
 
 enum record_kind record_json_decode(struct span key, struct span value, struct block *block,
-                                    struct field fields[BLOCK_FIELDS_MAX], struct buf *storage)
+                                    struct field fields[BLOCK_FIELDS_MAX], struct json_storage *storage)
 {
-    struct reader reader = {.rest = value, .storage = storage};
+    struct reader reader = {.rest = value, .storage = &storage->strings};
+    if (!skip(&reader, SPAN(RECORD_JSON_OPENING)))
+        return RECORD_FOREIGN;
     struct block found = {0};
-    if (!skip(&reader, SPAN(RECORD_JSON_OPENING)) || !record_key_parse(key, found.stream_id))
+    if (!record_key_parse(key, found.stream_id))
         return RECORD_FOREIGN;
     uint64_t version = read_number(&reader);
     if (version != RECORD_JSON_VERSION)
         return version > RECORD_JSON_VERSION ? RECORD_NEWER : RECORD_FOREIGN;
-    buf_reserve(storage, 2 * value.len + TABLE_ENTRY_MAX);
-    struct event event = {0};
+    buf_reserve(reader.storage, value.len);
     read_head(&reader, &found, fields);
     bool same_stream = span_equal(read_string(&reader, SPAN(",\"id\":")), key);
-    read_place(&reader, &event);
-    event.flags = read_flags(&reader);
-    read_times(&reader, &found, &event);
-    read_string(&reader, SPAN(",\"id\":"));
-    event.text = read_string(&reader, SPAN("},\"message\":"));
-    if (reader.failed || !same_stream || !span_equal(reader.rest, SPAN("}")))
+    storage->key = key;
+    storage->head = span_between(value.data, reader.rest.data);
+    struct event event;
+    storage->read_time = read_event(&reader, &event);
+    if (reader.failed || !same_stream || !timestamp_parse(storage->read_time, &found.read_time_ns))
         return RECORD_FOREIGN;
+    found.start = event.covers_from;
     store_event(&found, &event, storage);
     if (!block_is_sound(&found))
         return RECORD_CORRUPT;
     *block = found;
     return RECORD_BLOCK;
+}
+
+bool record_json_extend(struct span key, struct span value, struct block *block, struct json_storage *storage,
+                        struct buf *scratch)
+{
+    struct reader reader = {.rest = value, .storage = scratch};
+    if (!span_equal(key, storage->key) || !skip(&reader, storage->head))
+        return false;
+    scratch->len = 0;
+    buf_reserve(scratch, value.len);
+    struct event event;
+    bool same_block = span_equal(read_event(&reader, &event), storage->read_time);
+    if (reader.failed || !same_block || event.covers_from != block->end || event.end <= block->end ||
+        event.end > OFFSET_MAX)
+        return false;
+    store_event(block, &event, storage);
+    return true;
+}
+
+void json_storage_free(struct json_storage *storage)
+{
+    buf_free(&storage->strings);
+    buf_free(&storage->text);
+    buf_free(&storage->table);
 }

@@ -20,7 +20,22 @@ void json_writer_begin(struct json_writer *writer, const struct block *block);
 void json_writer_add(const struct json_writer *writer, const struct event *event, struct buf *out);
 void json_writer_free(struct json_writer *writer);
 
+/* What a block that is read from JSON records borrows, beside the first record. Zeroed is empty. */
+struct json_storage {
+    struct buf strings;
+    struct buf text;
+    struct buf table;
+    struct span key;
+    struct span head;
+    struct span read_time;
+};
+
 /* For RECORD_BLOCK, `block` holds the one event, and borrows from the record, `fields` and `storage`, which
  * must be empty. Any other JSON is RECORD_FOREIGN, even ours once another program has rewritten it. */
 MUST_CHECK enum record_kind record_json_decode(struct span key, struct span value, struct block *block,
-                                               struct field fields[BLOCK_FIELDS_MAX], struct buf *storage);
+                                               struct field fields[BLOCK_FIELDS_MAX],
+                                               struct json_storage *storage);
+/* Adds the record's event to a decoded block, if the agent had it next in the same block. */
+MUST_CHECK bool record_json_extend(struct span key, struct span value, struct block *block,
+                                   struct json_storage *storage, struct buf *scratch);
+void json_storage_free(struct json_storage *storage);

@@ -12,6 +12,11 @@ static inline bool is_digit(char byte)
     return byte >= '0' && byte <= '9';
 }
 
+static inline unsigned hex_digit_value(char digit)
+{
+    return (unsigned)(digit & 0xf) + (digit > '9' ? 9 : 0);
+}
+
 static inline bool is_json_special(char byte)
 {
     return (unsigned char)byte < 0x20 || byte == '"' || byte == '\\';

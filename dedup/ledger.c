@@ -1,45 +1,43 @@
 #include "dedup/ledger.h"
 
 #include "common/clock.h"
+#include "common/map.h"
+
+#include <endian.h>
 
 #define ENTRY_VERSION 1
 #define OFFSET_BYTES 6
 #define HASH_BYTES 8
 /* Redis serves nobody else while a script runs. */
-#define KEYS_PER_CALL 256
+#define KEYS_PER_CALL 1024
 #define ID_CLAIMED 'c'
 #define ID_DONE 'd'
 
-/* Merges a fresh entry into each key, and returns what the key held: nothing, or its version and claimed
- * mark, or all of it where a claim starts below that mark. An argument is an id's state, or the lowest start
- * and the fresh entry. */
+/* Merges a fresh entry into each key. Returns, each after a 32-bit length, what the keys held: nothing, or
+ * the version and claimed mark, or all of it where a claim starts below that mark. An argument is an id's
+ * state, or the lowest start and the fresh entry. */
 static const char merge_script[] =
-    "local ttl, layout, held = ARGV[1], '>BI6I6I6I6I2c0', {}\n"
+    "local ttl, layout, held = ARGV[1], '>BI6I6I6I6I2c0', redis.call('MGET', unpack(KEYS))\n"
     "for i, key in ipairs(KEYS) do\n"
-    "  local given = ARGV[i + 1]\n"
+    "  local given, old = ARGV[i + 1], held[i]\n"
     "  local fresh = #given == 1 and given or given:sub(7)\n"
-    "  held[i] = ''\n"
-    "  if fresh == 'd' then\n"
-    "    redis.call('SET', key, fresh, 'EX', ttl)\n"
-    "  elseif not redis.call('SET', key, fresh, 'NX', 'EX', ttl) then\n"
-    "    local old = redis.call('GET', key)\n"
-    "    local merged = old\n"
-    "    held[i] = old\n"
-    "    if #given > 1 then\n"
-    "      if old:byte(1) ~= fresh:byte(1) then\n"
-    "        return redis.error_reply('ERR ' .. key .. ' has the format of another release of logonce')\n"
-    "      end\n"
-    "      local version, claimed, done, _, began, hashes = struct.unpack(layout, old)\n"
-    "      local _, new_claimed, new_done, time, _, new_hashes, label = struct.unpack(layout, fresh)\n"
-    "      hashes = (hashes .. new_hashes):sub(-512)\n"
-    "      merged = struct.pack(layout, version, math.max(claimed, new_claimed), math.max(done, new_done),\n"
-    "                           time, began, #hashes, hashes) .. fresh:sub(label)\n"
-    "      if struct.unpack('>I6', given) >= claimed then held[i] = old:sub(1, 7) end\n"
-    "    end\n"
-    "    redis.call('SET', key, merged, 'EX', ttl)\n"
+    "  if not old then\n"
+    "    redis.call('SET', key, fresh, 'NX', 'EX', ttl)\n"
+    "  elseif #given == 1 then\n"
+    "    redis.call('SET', key, fresh == 'd' and fresh or old, 'EX', ttl)\n"
+    "  elseif old:byte(1) ~= fresh:byte(1) then\n"
+    "    return redis.error_reply('ERR ' .. key .. ' has the format of another release of logonce')\n"
+    "  else\n"
+    "    local version, claimed, done, _, began, hashes = struct.unpack(layout, old)\n"
+    "    local _, new_claimed, new_done, time, _, new_hashes, label = struct.unpack(layout, fresh)\n"
+    "    hashes = (hashes .. new_hashes):sub(-512)\n"
+    "    redis.call('SET', key, struct.pack(layout, version, math.max(claimed, new_claimed),\n"
+    "               math.max(done, new_done), time, began, #hashes, hashes) .. fresh:sub(label), 'EX', ttl)\n"
+    "    if struct.unpack('>I6', given) >= claimed then old = old:sub(1, 7) end\n"
     "  end\n"
+    "  held[i] = old and struct.pack('>I4c0', #old, old) or '\\0\\0\\0\\0'\n"
     "end\n"
-    "return held\n";
+    "return table.concat(held)\n";
 _Static_assert(DONE_HASHES_MAX *HASH_BYTES == 512, "the script trims the hashes");
 
 void ledger_open(struct ledger *ledger, const struct redis_config *config, const char *group)
@@ -55,8 +53,8 @@ void ledger_close(struct ledger *ledger)
 
 static void add_number(struct buf *out, uint64_t value, int bytes)
 {
-    while (bytes--)
-        buf_add_char(out, (char)(value >> 8 * bytes));
+    uint64_t big_endian = htobe64(value);
+    buf_add(out, span_after(MAP_KEY(big_endian), sizeof big_endian - (size_t)bytes));
 }
 
 static uint64_t take_number(struct cursor *cursor, int bytes)
@@ -178,10 +176,13 @@ bool ledger_claim(struct ledger *ledger, struct claims *claims)
     for (size_t first = 0; first < claims->keys.count; first += KEYS_PER_CALL) {
         size_t count = MIN(claims->keys.count - first, KEYS_PER_CALL);
         AUTO_REPLY *reply = merge(ledger, claims, first, count, false);
-        if (!reply || reply->elements != count)
+        if (!reply)
             return false;
+        struct cursor held = {.rest = redis_text(reply)};
         for (size_t i = 0; i < count; i++)
-            judge(claims, &claims->keys.items[first + i], redis_text(reply->element[i]));
+            judge(claims, &claims->keys.items[first + i], cursor_bytes(&held, take_number(&held, 4)));
+        if (held.failed)
+            return false;
     }
     return true;
 }

@@ -161,50 +161,81 @@ static void keep_corrupt(struct batch *batch, struct piece *piece)
     batch_refuse(batch, document, SPAN("corrupt_record: its key, headers and value do not make a block"));
 }
 
-static enum claim_fit add_record(struct filling *filling, const struct delivery *delivery, bool *is_newer)
+static bool has_room(const struct filling *filling, const struct delivery *next, size_t more_weight,
+                     size_t more_documents)
+{
+    const struct batch *batch = filling->batch;
+    return next && next->generation == filling->source->generation &&
+           batch->deliveries.weight + more_weight <
+               (size_t)filling->source->config->elasticsearch.bulk_size &&
+           batch->documents.count + more_documents < DOCUMENTS_MAX;
+}
+
+/* Puts a block together again from the JSON records that follow its first, so that they share one claim. */
+static void gather_json(struct filling *filling, struct piece *piece, struct json_storage *storage)
+{
+    size_t weight = piece->delivery->weight;
+    const rd_kafka_message_t *first = piece->delivery->message;
+    for (const struct delivery *next = piece->delivery->next_in_lane;
+         has_room(filling, next, weight, piece->record_count); next = next->next_in_lane) {
+        const rd_kafka_message_t *message = next->message;
+        if (message->partition != first->partition ||
+            message->offset != first->offset + piece->record_count ||
+            !record_json_extend(message_key(message), message_value(message), &piece->block, storage,
+                                &filling->batch->scratch))
+            return;
+        weight += next->weight;
+        piece->record_count++;
+    }
+}
+
+/* Returns how many records it took. */
+static uint32_t add_piece(struct filling *filling, const struct delivery *delivery, bool *is_newer)
 {
     const rd_kafka_message_t *message = delivery->message;
     const struct topic_config *topic = delivery->topic;
     struct field fields[BLOCK_FIELDS_MAX];
     struct piece piece = {.delivery = delivery,
+                          .record_count = 1,
                           .origin = {span_of(topic->name), message->partition, message->offset,
                                      rd_kafka_message_timestamp(message, NULL)}};
     if (filling->source->dead_letters && dead_letter_origin(message, &piece.origin)) {
         const struct topic_config *first = config_find_topic(filling->source->config, piece.origin.topic);
         topic = first ? first : topic;
     }
-    struct buf storage = {0};
+    struct json_storage storage = {0};
     piece.kind = message_decode(message, &piece.block, fields, &storage);
-    if (storage.data)
+    if (piece.kind == RECORD_BLOCK && storage.head.len)
+        gather_json(filling, &piece, &storage);
+    if (storage.strings.data)
         VEC_PUSH(&filling->batch->storage, storage);
     *is_newer = piece.kind == RECORD_NEWER;
     if (*is_newer)
-        return CLAIM_LATER;
+        return 0;
     if (piece.kind == RECORD_CORRUPT) {
         keep_corrupt(filling->batch, &piece);
-        return CLAIM_ADDED;
+        return 1;
     }
     if (piece.kind == RECORD_FOREIGN && !message->len) {
         filling->batch->empty_count++;
-        return CLAIM_ADDED;
+        return 1;
     }
     enum claim_fit fit =
         piece.kind == RECORD_BLOCK ? add_block(filling, &piece, topic) : add_foreign(filling, &piece, topic);
     if (fit == CLAIM_ADDED)
         keep_piece(filling->batch, &piece);
-    filling->batch->twin_count += fit == CLAIM_TWIN;
-    return fit;
+    filling->batch->twin_count += fit == CLAIM_TWIN ? piece.record_count : 0;
+    return fit == CLAIM_LATER ? 0 : piece.record_count;
 }
 
 bool batch_fill(struct batch *batch, struct delivery_queue *queue, const struct batch_source *source)
 {
     struct filling filling = {.batch = batch, .source = source};
     bool is_newer = false;
-    while (queue->first && queue->first->generation == source->generation &&
-           batch->deliveries.weight < (size_t)source->config->elasticsearch.bulk_size &&
-           batch->documents.count < DOCUMENTS_MAX &&
-           add_record(&filling, queue->first, &is_newer) != CLAIM_LATER)
-        queue_push(&batch->deliveries, queue_pop(queue));
+    for (uint32_t taken;
+         has_room(&filling, queue->first, 0, 0) && (taken = add_piece(&filling, queue->first, &is_newer));)
+        while (taken--)
+            queue_push(&batch->deliveries, queue_pop(queue));
     /* Only now have the fields stopped moving. */
     VEC_FOREACH (piece, &batch->pieces)
         if (piece->kind == RECORD_BLOCK)
@@ -218,7 +249,7 @@ void batch_end(struct batch *batch, enum delivery_state state)
     VEC_FOREACH (reason, &batch->reasons)
         free(*reason);
     VEC_FOREACH (storage, &batch->storage)
-        buf_free(storage);
+        json_storage_free(storage);
     batch->storage.count = 0;
     batch->pieces.count = batch->documents.count = batch->fields.count = 0;
     batch->targets.count = batch->reasons.count = batch->empty_count = batch->twin_count = 0;

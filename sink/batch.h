@@ -2,7 +2,7 @@
  * It holds each document id once. No I/O. */
 #pragma once
 
-#include "common/record.h"
+#include "common/record_json.h"
 #include "dedup/claims.h"
 #include "sink/delivery.h"
 #include "sink/document.h"
@@ -26,12 +26,14 @@ struct origin {
     int64_t timestamp; /* milliseconds, or -1 */
 };
 
-/* A record that makes documents. A corrupt one makes one, which is dead from the start. */
+/* A record that makes documents, or the JSON records of one block.
+ * A corrupt one makes one, which is dead from the start. */
 struct piece {
     const struct delivery *delivery;
     enum record_kind kind;
     struct origin origin;
     struct target *target;
+    uint32_t record_count;
     uint32_t first_document;
     uint32_t document_count;
     uint32_t claim;
@@ -55,7 +57,7 @@ struct batch {
     VEC(struct field) fields;
     VEC(struct target *) targets;
     VEC(char *) reasons;
-    VEC(struct buf) storage; /* of the blocks read from JSON records */
+    VEC(struct json_storage) storage; /* of the blocks read from JSON records */
     struct claims claims;
     size_t empty_count;
     size_t twin_count;

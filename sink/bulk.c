@@ -224,13 +224,6 @@ static bool is_full(const struct courier *courier, const struct walk *walk)
            (courier->sent.count && courier->body.len + text_len + DOCUMENT_OVERHEAD > courier->bulk_limit);
 }
 
-/* JSON records are blocks of one event each, and long runs of them share all else. */
-static bool needs_start(const struct piece *piece, const struct piece *before)
-{
-    return piece->kind == RECORD_BLOCK &&
-           !(before && before->kind == RECORD_BLOCK && block_same_origin(&piece->block, &before->block));
-}
-
 enum step create_unsent(struct courier *courier, struct errand *errand)
 {
     if (clock_now() - courier->bulk_limit_lowered_at > LOWERED_LIMIT_LASTS)
@@ -241,7 +234,7 @@ enum step create_unsent(struct courier *courier, struct errand *errand)
     for (struct walk walk = {.batch = &errand->batch, .stage = STAGE_UNSENT}; walk_next(&walk);) {
         if (is_full(courier, &walk) && (step = send_bulk(courier, errand)) != STEP_DONE)
             return step;
-        if (walk.piece != started && needs_start(walk.piece, started))
+        if (walk.piece != started && walk.piece->kind == RECORD_BLOCK)
             builder_start_block(courier->builder, &walk.piece->block);
         started = walk.piece;
         add_document(courier, &walk);

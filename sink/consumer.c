@@ -14,8 +14,8 @@
 #define TICK SECONDS
 #define VERDICT_LIFE_MAX (30 * SECONDS)
 #define BUDGET_MIN (4 * MIB)
-/* What librdkafka and a batch keep for a record, beside its bytes. */
-#define RECORD_OVERHEAD 1024
+/* What librdkafka and a delivery keep for a record, beside its bytes. */
+#define RECORD_OVERHEAD 512
 #define RECORDS_PER_ROUND 2048
 #define NUDGE_EVERY (512 * KIB)
 /* A pause throws away what has been fetched, so a short wait for room is cheaper. */
@@ -128,7 +128,8 @@ static void take_error(struct consumer *consumer, const rd_kafka_message_t *mess
 static void feed(struct consumer *consumer, struct partition *partition, rd_kafka_message_t *message)
 {
     size_t weight = RECORD_OVERHEAD + message->len + message->key_len;
-    bool is_ours = span_starts_with(message_value(message), SPAN(RECORD_JSON_OPENING));
+    bool is_ours = message->key_len == RECORD_KEY_LEN &&
+                   span_starts_with(message_value(message), SPAN(RECORD_JSON_OPENING));
     const rd_kafka_headers_t *headers = message_headers(message);
     const char *name;
     const void *value;
@@ -197,8 +198,8 @@ static bool has_read_all(const struct consumer *consumer)
     return consumer->plan.mode != CONSUME_FOLLOW;
 }
 
-/* Returns whether more may be waiting. */
-static bool read_records(struct consumer *consumer)
+/* Returns how many messages there were. */
+static int read_records(struct consumer *consumer)
 {
     int count = 0;
     bool fed = false;
@@ -218,7 +219,7 @@ static bool read_records(struct consumer *consumer)
         reader_nudge(consumer->client);
         consumer->weight_since_nudge = 0;
     }
-    return count == RECORDS_PER_ROUND;
+    return count;
 }
 
 static void steer(struct consumer *consumer)
@@ -248,13 +249,13 @@ bool consumer_work(struct consumer *consumer, int fd)
 {
     bool moved = assignment_collect(&consumer->assignment);
     steer(consumer);
-    bool has_more = read_records(consumer);
+    int count = read_records(consumer);
     moved |= assignment_collect(&consumer->assignment);
     int64_t now = clock_now();
     bool is_tick = now >= consumer->tick_at;
     if (moved || (is_tick && !health_in_flight(consumer)))
         consumer->moved_at = now;
-    commit(consumer, is_tick || (moved && has_read_all(consumer)));
+    commit(consumer, is_tick || ((moved || count) && has_read_all(consumer)));
     if (is_tick) {
         consumer->tick_at = now + TICK;
         kafka_link_recheck(&consumer->link, consumer->client);
@@ -262,7 +263,7 @@ bool consumer_work(struct consumer *consumer, int fd)
             watch_exchange(consumer->watch, &consumer->assignment, health_publish(consumer));
     }
     bool has_room_now = consumer->full && has_room(consumer, consumer->full, consumer->budget);
-    bool goes_on = has_more || has_room_now || consumer_is_finished(consumer);
+    bool goes_on = count == RECORDS_PER_ROUND || has_room_now || consumer_is_finished(consumer);
     return await_wake(consumer, fd, goes_on ? 0 : consumer->tick_at - now);
 }
 
@@ -321,7 +322,8 @@ struct consumer *consumer_start(const struct sink_config *config, struct consume
         .dead_letter_topic = {.name = config->kafka.dead_letter_topic, .index = config->elasticsearch.index},
         .budget = (size_t)MAX((config->lanes + 2) * config->elasticsearch.bulk_size, BUDGET_MIN),
         .moved_at = clock_now()};
-    consumer->client = reader_new(&config->kafka, &consumer->link, on_rebalance, error);
+    consumer->client =
+        reader_new(&config->kafka, plan.mode == CONSUME_FOLLOW, &consumer->link, on_rebalance, error);
     if (!consumer->client) {
         free(consumer);
         return NULL;

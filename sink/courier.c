@@ -75,7 +75,7 @@ static void apply_verdicts(struct errand *errand)
         if (piece->kind == RECORD_CORRUPT)
             continue;
         const struct claim *claim = &batch->claims.all.items[piece->claim];
-        counts[claim->verdict]++;
+        counts[claim->verdict] += piece->record_count;
         errand->marks.distrusts_unrefreshed |= claim->distrusted;
         if (claim->skipped && piece->delivery->after_gap)
             report_skipped(piece, claim);

@@ -21,8 +21,9 @@ static void on_report(rd_kafka_t *producer, const rd_kafka_message_t *message, v
 {
     (void)producer;
     struct dead_letter_writer *writer = ((struct kafka_link *)opaque)->owner;
-    if (message->err) {
-        writer->error = message->err;
+    rd_kafka_resp_err_t error = kafka_delivery_error(message);
+    if (error) {
+        writer->error = error;
         return;
     }
     ((struct document *)message->_private)->stage = STAGE_DONE;
@@ -75,7 +76,8 @@ static void add_origin(rd_kafka_headers_t *headers, const struct walk *walk)
     add_header(headers, DEAD_INDEX_HEADER, span_of(walk->piece->target ? walk->piece->target->name : NULL));
     add_header(headers, "dead.topic", origin->topic);
     add_number(headers, "dead.partition", origin->partition);
-    add_number(headers, "dead.offset", origin->offset);
+    int64_t place = walk->document - walk->batch->documents.items - walk->piece->first_document;
+    add_number(headers, "dead.offset", origin->offset + (walk->piece->record_count > 1 ? place : 0));
     add_number(headers, "dead.timestamp", origin->timestamp);
 }
 

@@ -26,7 +26,7 @@ static void add_row(struct report *report, const rd_kafka_message_t *message)
     struct field fields[BLOCK_FIELDS_MAX];
     struct event_reader events = {0};
     struct event event;
-    AUTO_BUF storage = {0};
+    CLEANUP(json_storage_free) struct json_storage storage = {0};
     if (message_decode(message, &block, fields, &storage) == RECORD_BLOCK)
         events = block_events(&block);
     if (event_next(&events, &event)) {
@@ -103,7 +103,7 @@ static int list_dead_letters(const struct cli_args *args)
         return EXIT_USAGE;
     AUTO_BUF error = {0};
     struct kafka_link link = {.silent = true};
-    rd_kafka_t *client = reader_new(&config->kafka, &link, NULL, &error);
+    rd_kafka_t *client = reader_new(&config->kafka, false, &link, NULL, &error);
     bool printed = client && print_letters(client, config->kafka.dead_letter_topic, since_ms, limit,
                                            cli_flag(args, "json"), &error);
     if (!printed)

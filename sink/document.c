@@ -72,6 +72,7 @@ static const struct shape *find_shape(struct builder *builder, const struct pars
 void builder_choose(struct builder *builder, const struct block *block)
 {
     struct parsed *parsed = &builder->parsed;
+    builder->awaits_foreign = false;
     parsed->parser = block->parser.len ? parser_find(builder->parsers, block->parser) : NULL;
     parsed->read_time_ns = block->read_time_ns;
     parsed_clear(parsed);

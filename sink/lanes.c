@@ -15,7 +15,8 @@
 /* One topic in one lane. */
 struct track {
     struct delivery_queue unflushed; /* the consumer's alone */
-    struct delivery_queue inbox;     /* under the lane's lock */
+    struct delivery_queue inbox;     /* under the lane's lock, like the next */
+    size_t wakes_at_weight;          /* a lighter inbox can wait until the lane wakes by itself */
 
     struct delivery_queue queue;
     struct errand *errand; /* under way */
@@ -203,8 +204,22 @@ static int64_t take_turns(struct lane *lane)
             eventfd_write(lane->all->wake_fd, 1);
         }
         next_at = MIN(next_at, due_at(lane, track));
+        if (track->batch_due_at > clock_now())
+            next_at = MIN(next_at, track->batch_due_at);
     }
     return next_at;
+}
+
+/* While a track lingers, only a full batch is news. */
+static size_t weight_that_wakes(const struct lane *lane, const struct track *track, int64_t wakes_at)
+{
+    size_t full = (size_t)lane->all->shared->config->elasticsearch.bulk_size;
+    return wakes_at <= track->batch_due_at && track->queue.weight < full ? full - track->queue.weight : 0;
+}
+
+static bool needs_waking(const struct track *track)
+{
+    return track->inbox.first && track->inbox.weight >= track->wakes_at_weight;
 }
 
 static void await_news(struct lane *lane, int64_t until)
@@ -215,6 +230,10 @@ static void await_news(struct lane *lane, int64_t until)
     int64_t nanoseconds = deadline.tv_nsec + MAX(wait, 0) * NS_PER_MS;
     deadline = (struct timespec){deadline.tv_sec + nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND};
     pthread_mutex_lock(&lane->lock);
+    for (struct track *track = lane->tracks; track < lane->tracks + lane->all->topic_count; track++) {
+        track->wakes_at_weight = weight_that_wakes(lane, track, until);
+        lane->has_news |= needs_waking(track);
+    }
     while (wait > 0 && !lane->has_news &&
            pthread_cond_clockwait(&lane->news, &lane->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
@@ -284,18 +303,17 @@ void lanes_add(struct lanes *lanes, size_t topic, uint64_t route, struct deliver
 void lanes_flush(struct lanes *lanes, bool hurry)
 {
     for (struct lane *lane = lanes->lanes; lane < lanes->lanes + lanes->count; lane++) {
-        bool has_news = hurry;
-        for (size_t i = 0; i < lanes->topic_count; i++)
-            has_news |= lane->tracks[i].unflushed.first != NULL;
-        if (!has_news)
-            continue;
+        bool wakes = hurry;
         pthread_mutex_lock(&lane->lock);
-        for (size_t i = 0; i < lanes->topic_count; i++)
-            queue_append(&lane->tracks[i].inbox, &lane->tracks[i].unflushed);
-        lane->has_news = true;
+        for (struct track *track = lane->tracks; track < lane->tracks + lanes->topic_count; track++) {
+            queue_append(&track->inbox, &track->unflushed);
+            wakes |= needs_waking(track);
+        }
+        lane->has_news |= wakes;
         lane->hurry |= hurry;
         pthread_mutex_unlock(&lane->lock);
-        pthread_cond_signal(&lane->news);
+        if (wakes)
+            pthread_cond_signal(&lane->news);
     }
 }
 

@@ -3,6 +3,9 @@
 #include "sink/config.h"
 #include "sink/run.h"
 
+/* For jemalloc. With more arenas, each broker's thread would keep a peak of its own. */
+const char *malloc_conf = "narenas:1";
+
 static int print_keys(const struct cli_args *args)
 {
     (void)args;

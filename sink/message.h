@@ -34,7 +34,8 @@ static inline struct span message_header(const rd_kafka_message_t *message, cons
 
 /* Reads either of our formats. `storage` must be empty, and last as long as the block. */
 static inline enum record_kind message_decode(const rd_kafka_message_t *message, struct block *block,
-                                              struct field fields[BLOCK_FIELDS_MAX], struct buf *storage)
+                                              struct field fields[BLOCK_FIELDS_MAX],
+                                              struct json_storage *storage)
 {
     struct span key = message_key(message), value = message_value(message);
     enum record_kind kind = record_decode(key, value, message_headers(message), block, fields);

@@ -36,7 +36,7 @@ unsigned long long ZSTD_getFrameContentSize(const void *frame, size_t len)
     return size && size <= ZSTD_GUESS_MAX ? size : ZSTD_SIZE_UNKNOWN;
 }
 
-rd_kafka_t *reader_new(const struct sink_kafka_config *config, struct kafka_link *link,
+rd_kafka_t *reader_new(const struct sink_kafka_config *config, bool follows, struct kafka_link *link,
                        rebalance_callback *on_rebalance, struct buf *error)
 {
     const struct conf_pair settings[] = {
@@ -54,7 +54,8 @@ rd_kafka_t *reader_new(const struct sink_kafka_config *config, struct kafka_link
          * always sends one batch, however large, so a small fetch still moves a backlog quickly. */
         {"fetch.max.bytes", "16384"},
         {"fetch.min.bytes", "16384"},
-        {"fetch.wait.max.ms", "250"},
+        /* The end of a partition is told only by a fetch that has waited in vain. */
+        {"fetch.wait.max.ms", follows ? "250" : "20"},
         {"queued.max.messages.kbytes", "3072"},
         {"queued.min.messages", "4000"},
         {HAS_QUEUE_BACKOFF ? "fetch.queue.backoff.ms" : NULL, "5"},

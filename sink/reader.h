@@ -6,8 +6,9 @@
 typedef void rebalance_callback(rd_kafka_t *client, rd_kafka_resp_err_t event,
                                 rd_kafka_topic_partition_list_t *partitions, void *link);
 
-/* Joins no group until it subscribes. `on_rebalance` may be NULL. Returns NULL with the cause in `error`. */
-rd_kafka_t *reader_new(const struct sink_kafka_config *config, struct kafka_link *link,
+/* Joins no group until it subscribes. Unless it `follows`, it is quick to tell a partition's end.
+ * `on_rebalance` may be NULL. Returns NULL with the cause in `error`. */
+rd_kafka_t *reader_new(const struct sink_kafka_config *config, bool follows, struct kafka_link *link,
                        rebalance_callback *on_rebalance, struct buf *error);
 
 /* Call after taking records from the client's queue, so that it fetches more at once. */

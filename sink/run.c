@@ -9,7 +9,6 @@
 #include "sink/health.h"
 #include "sink/stats.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 struct sink {
@@ -19,16 +18,6 @@ struct sink {
     struct consumer *consumer;
     int signal_fd;
 };
-
-/* Every fetch allocates and frees megabytes. Left alone, glibc would hand them back and fault them in again.
- */
-static void tune_allocator(void)
-{
-    mallopt(M_MMAP_THRESHOLD, 16 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 16 * MIB);
-    /* Or each broker's thread would keep a peak of its own. */
-    mallopt(M_ARENA_MAX, 1);
-}
 
 /* A Redis that is merely down is waited for. */
 static bool redis_is_supported(const struct sink_config *config, struct buf *error)
@@ -133,7 +122,6 @@ static int run_plan(const struct cli_args *args, struct consumer_plan plan)
         return EXIT_USAGE;
     int64_t began_at = clock_now();
     log_configure(&sink.config->log);
-    tune_allocator();
     stats_start();
     sink.signal_fd = service_catch_signals();
     /* A replay runs beside the sink, which has the port. */

@@ -62,7 +62,7 @@ void check_redis(struct checkup *checkup, const struct sink_config *config)
     if (!try_claiming(&ledger)) {
         bool denied = strstr(ledger.redis.error, "NOPERM") || strstr(ledger.redis.error, "user executing");
         checkup_add(checkup, FINDING_FAILED, "redis", "%s%s", ledger.redis.error,
-                    denied ? "; grant ~logonce:* +evalsha +script|load +get +set" : "");
+                    denied ? "; grant ~logonce:* +evalsha +script|load +get +mget +set" : "");
         return;
     }
     checkup_add(checkup, FINDING_OK, "redis", "this user may keep the ledger");

@@ -14,6 +14,7 @@ struct builder {
     struct parsed parsed;
     struct block block;
     uint32_t block_flags;
+    bool awaits_foreign;  /* set up for records that are parsed with block.parser */
     struct buf constants; /* the block's host, path, id and static values, as JSON */
     struct buf head;      /* a plain document, up to the digits of its offset */
     size_t head_stamp_len;

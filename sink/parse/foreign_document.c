@@ -60,8 +60,12 @@ static void start_record(struct builder *builder, const struct foreign_record *r
     struct block block = {.read_time_ns = record->time_ns, .parser = record->parser};
     if (!block.parser.len && !json_members(without_bom(record->value)).failed)
         block.parser = SPAN("json");
-    builder_choose(builder, &block);
-    builder->head.len = 0;
+    if (!builder->awaits_foreign || !span_equal(block.parser, builder->block.parser)) {
+        builder_choose(builder, &block);
+        builder->block = block;
+        builder->head.len = 0;
+    }
+    builder->parsed.read_time_ns = record->time_ns;
     builder->parsed.values[FIELD_TOPIC] = text_value(record->topic);
     builder_set_number(builder, FIELD_PARTITION, 0, (uint32_t)record->partition);
     builder_set_number(builder, FIELD_KAFKA_OFFSET, 1, (uint64_t)record->offset);
@@ -75,14 +79,19 @@ static struct span record_text(const struct foreign_record *record)
 void document_add_foreign(struct builder *builder, const struct foreign_record *record, struct buf *out)
 {
     struct span text = record_text(record);
+    /* Parsing clears what the record before has left, and a Beat's event is not parsed. */
+    bool is_beat = is_from_beat(without_bom(text));
+    builder->awaits_foreign &= !is_beat;
     start_record(builder, record);
-    if (!is_from_beat(without_bom(text)) || !add_beat(builder, record, out))
+    if (!is_beat || !add_beat(builder, record, out))
         builder_write(builder, record->time_ns, builder_parse(builder, text, 0), out);
+    builder->awaits_foreign = !is_beat;
 }
 
 void document_add_foreign_refused(struct builder *builder, const struct foreign_record *record,
                                   struct span reason, struct buf *out)
 {
+    builder->awaits_foreign = false;
     start_record(builder, record);
     builder_write(builder, record->time_ns, builder_parse_refused(builder, record_text(record), 0, reason),
                   out);

@@ -6,7 +6,7 @@
 
 static bool rewrite(struct span value, struct buf *out)
 {
-    AUTO_BUF storage = {0};
+    CLEANUP(json_storage_free) struct json_storage storage = {0};
     struct block block;
     struct field fields[BLOCK_FIELDS_MAX];
     if (record_json_decode(KEY, value, &block, fields, &storage) != RECORD_BLOCK)

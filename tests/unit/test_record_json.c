@@ -3,6 +3,8 @@
 #include "common/record_json.h"
 #include "tests/unit/testing.h"
 
+#include <ctype.h>
+
 #define KEY "0f8fad5b-d9cb-569f-a165-70867728950e"
 #define SEED 7
 
@@ -28,7 +30,7 @@ static struct span draw_text(unsigned *seed, struct buf *text)
 static void assert_round_trip(struct block *block, const struct event *event)
 {
     AUTO_BUF record = {0};
-    AUTO_BUF storage = {0};
+    CLEANUP(json_storage_free) struct json_storage storage = {0};
     write_record(block, event, &record);
     struct json_value whole;
     assert_true(json_parse(buf_span(&record), &whole) && utf8_valid(buf_span(&record)));
@@ -83,10 +85,71 @@ TEST(any_event_comes_back_byte_for_byte)
 
 static enum record_kind kind_of(struct span key, struct span value)
 {
-    AUTO_BUF storage = {0};
+    CLEANUP(json_storage_free) struct json_storage storage = {0};
     struct block block;
     struct field fields[BLOCK_FIELDS_MAX];
     return record_json_decode(key, value, &block, fields, &storage);
+}
+
+static bool extends(struct block *block, const struct event *event, struct block *read,
+                    struct json_storage *storage)
+{
+    AUTO_BUF record = {0};
+    AUTO_BUF scratch = {0};
+    write_record(block, event, &record);
+    return record_json_extend(SPAN(KEY), buf_span(&record), read, storage, &scratch);
+}
+
+TEST(only_the_next_event_of_the_same_block_extends_it)
+{
+    struct block block = {.read_time_ns = 5000000, .path = SPAN("a\"b")};
+    const struct event events[] = {
+        {.text = SPAN("first\t"), .offset = 2, .end = 9, .covers_from = 2},
+        {.text = SPAN("\"second\xff"),
+         .offset = 11,
+         .end = 20,
+         .covers_from = 9,
+         .time_ns = 7,
+         .flags = EVENT_STDERR},
+    };
+    AUTO_BUF first = {0};
+    CLEANUP(json_storage_free) struct json_storage storage = {0};
+    struct block read;
+    struct field fields[BLOCK_FIELDS_MAX];
+    write_record(&block, &events[0], &first);
+    assert_int_equal(record_json_decode(SPAN(KEY), buf_span(&first), &read, fields, &storage), RECORD_BLOCK);
+
+    assert_false(extends(&block, &events[0], &read, &storage));
+    assert_false(
+        extends(&block, &(struct event){.offset = 10, .end = 12, .covers_from = 10}, &read, &storage));
+    assert_false(
+        extends(&(struct block){.read_time_ns = 6000000, .path = block.path}, &events[1], &read, &storage));
+    assert_false(
+        extends(&(struct block){.read_time_ns = 5000000, .path = SPAN("c")}, &events[1], &read, &storage));
+    assert_true(extends(&block, &events[1], &read, &storage));
+
+    assert_true(block_is_sound(&read) && read.start == 2 && read.end == 20 &&
+                span_equal(read.path, block.path));
+    struct event_reader reader = block_events(&read);
+    for (const struct event *event = events; event < events + LENGTH_OF(events); event++) {
+        struct event got = {0};
+        assert_true(event_next(&reader, &got) && span_equal(got.text, event->text));
+        assert_true(got.offset == event->offset && got.end == event->end && got.flags == event->flags &&
+                    got.time_ns == event->time_ns);
+    }
+}
+
+TEST(a_key_is_a_uuid_in_either_case)
+{
+    uuid_t expected, got;
+    assert_int_equal(uuid_parse(KEY, expected), 0);
+    char key[] = KEY;
+    for (size_t i = 0; i < RECORD_KEY_LEN; i++) {
+        key[i] = 'g';
+        assert_false(record_key_parse(span_of(key), got));
+        key[i] = (char)toupper(KEY[i]);
+        assert_true(record_key_parse(span_of(key), got) && uuid_compare(got, expected) == 0);
+    }
 }
 
 TEST(other_json_is_foreign_and_a_later_format_is_held)
@@ -107,6 +170,8 @@ int main(void)
     printf("SEED=%d\n", SEED);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_event_comes_back_byte_for_byte),
+        cmocka_unit_test(only_the_next_event_of_the_same_block_extends_it),
+        cmocka_unit_test(a_key_is_a_uuid_in_either_case),
         cmocka_unit_test(other_json_is_foreign_and_a_later_format_is_held),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
