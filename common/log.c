@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/escape.h"
+#include "common/timestamp.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -46,11 +47,7 @@ static bool site_allows(struct log_site *site)
 
 static void add_time(struct buf *line)
 {
-    int64_t now = clock_wall_ns();
-    time_t seconds = now / NS_PER_SECOND;
-    struct tm parts;
-    line->len += strftime(buf_reserve(line, 32), 32, "%FT%T", gmtime_r(&seconds, &parts));
-    buf_printf(line, ".%03dZ", (int)(now % NS_PER_SECOND / NS_PER_MS));
+    buf_add_timestamp(line, clock_wall_ns() / NS_PER_MS * NS_PER_MS);
 }
 
 static void print_line(enum log_level level, struct span message)

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/metrics.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
@@ -31,6 +32,11 @@ static struct {
     struct buf cause;
 } health;
 
+/* Loaded on first use: with the TLS library that it brings along, it is a seventh of the agent's memory. */
+#define HTTP_LIBRARY "libmicrohttpd.so.12"
+#define HTTP_CALL(function) ((typeof(&(function)))allocated(dlsym(http_library, #function)))
+
+static void *http_library;
 static struct MHD_Daemon *daemon_running;
 static char *listening_on;
 
@@ -102,10 +108,10 @@ static enum MHD_Result on_request(UNUSED void *context, struct MHD_Connection *c
     AUTO_BUF body = {0};
     unsigned status = answer(method, url, &body);
     struct MHD_Response *response =
-        allocated(MHD_create_response_from_buffer(body.len, body.data, MHD_RESPMEM_MUST_COPY));
-    MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
+        allocated(HTTP_CALL(MHD_create_response_from_buffer)(body.len, body.data, MHD_RESPMEM_MUST_COPY));
+    HTTP_CALL(MHD_add_response_header)(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    enum MHD_Result result = HTTP_CALL(MHD_queue_response)(connection, status, response);
+    HTTP_CALL(MHD_destroy_response)(response);
     return result;
 }
 
@@ -162,13 +168,17 @@ static int listen_on(const char *address, const char **cause)
 
 static bool start_listener(const char *address, const char **cause)
 {
+    if (!http_library && !(http_library = dlopen(HTTP_LIBRARY, RTLD_NOW))) {
+        *cause = dlerror();
+        return false;
+    }
     int fd = listen_on(address, cause);
     if (fd < 0)
         return false;
-    daemon_running = allocated(
-        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, NULL,
-                         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
-                         MHD_OPTION_CONNECTION_TIMEOUT, CONNECTION_IDLE_SECONDS, MHD_OPTION_END));
+    daemon_running = allocated(HTTP_CALL(MHD_start_daemon)(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, NULL, MHD_OPTION_LISTEN_SOCKET,
+        fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
+        CONNECTION_IDLE_SECONDS, MHD_OPTION_END));
     listening_on = xstrdup(address);
     return true;
 }
@@ -199,7 +209,7 @@ bool metrics_configure(const struct metrics_config *config)
 void metrics_stop(void)
 {
     if (daemon_running)
-        MHD_stop_daemon(daemon_running);
+        HTTP_CALL(MHD_stop_daemon)(daemon_running);
     daemon_running = NULL;
     free(listening_on);
     listening_on = NULL;

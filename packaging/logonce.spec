@@ -9,6 +9,7 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(hiredis)
+BuildRequires:  pkgconfig(jemalloc)
 BuildRequires:  pkgconfig(libcjson)
 BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libmicrohttpd)
@@ -21,6 +22,9 @@ BuildRequires:  pkgconfig(sqlite3)
 BuildRequires:  pkgconfig(uuid)
 BuildRequires:  pkgconfig(yaml-0.1)
 BuildRequires:  pkgconfig(zlib)
+
+# The programs load it only when metrics are turned on, so rpm does not find it.
+%global http_library libmicrohttpd.so.12%[0%{?__isa_bits} == 32 ? "" : "()(64bit)"]
 
 # Spelled out, since systemd's macros differ between distributions, and Debian's rpm has none.
 %global unit_dir %{_prefix}/lib/systemd/system
@@ -62,6 +66,7 @@ With logonce, every line written to a log file ends up in Elasticsearch once.
 %package agent
 Summary:        Log shipper that sends files to Kafka without losing a line
 Group:          System Environment/Daemons
+Requires:       %{http_library}
 Requires(pre):  /usr/bin/systemd-sysusers
 
 %description agent
@@ -71,6 +76,7 @@ truncation and compression, and sends their lines to Kafka.
 %package sink
 Summary:        Indexer that takes logs from Kafka to Elasticsearch, each line once
 Group:          System Environment/Daemons
+Requires:       %{http_library}
 Requires(pre):  /usr/bin/systemd-sysusers
 
 %description sink
