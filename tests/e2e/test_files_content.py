@@ -156,7 +156,7 @@ def test_once_takes_a_last_line_without_its_end(pipe):
 
 
 def test_a_huge_line_arrives_in_marked_pieces_in_bounded_memory_across_a_kill(pipe):
-    half = "".join(f"{number:07d}é日😀" for number in range(1 << 16)) * 30
+    half = "".join(f"{number:07d}é日😀" for number in range(1 << 16)) * 100
     path = pipe.write("a.log", ["before"])
     agent = pipe.agent()
     agent.env["ASAN_OPTIONS"] = "quarantine_size_mb=1"
@@ -164,7 +164,7 @@ def test_a_huge_line_arrives_in_marked_pieces_in_bounded_memory_across_a_kill(pi
     pipe.wait_produced()
     resident_before = agent.resident_kib()
     append_bytes(path, half.encode())
-    wait_until(lambda: file_status(agent, path)["position"] > 29 * MIB, "most of the line")
+    wait_until(lambda: file_status(agent, path)["position"] > 99 * MIB, "most of the line")
     assert agent.resident_kib() - resident_before < 25 * 1024
     agent.kill()
     append_bytes(path, f"{half}\nafter\n".encode())

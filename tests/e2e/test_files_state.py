@@ -174,8 +174,22 @@ def test_state_follows_thousands_of_files_as_they_come_and_go(pipe):
     assert database_of(agent).stat().st_size < full_size / 10
 
 
+def test_the_state_of_a_running_agent_shrinks_with_its_journal(pipe):
+    paths = [pipe.write(f"file-{number}.log", [f"file {number}"]) for number in range(3000)]
+    agent = started(pipe.agent(**QUICK_TIMERS))
+    pipe.wait_produced()
+
+    def size():
+        return database_of(agent).stat().st_size + suffixed(database_of(agent), "-wal").stat().st_size
+
+    full_size = size()
+    for path in paths:
+        path.unlink()
+    wait_until(lambda: size() < full_size / 10, lambda: f"{size()} of {full_size} bytes to shrink")
+
+
 def test_thousands_of_files_are_followed_with_256_descriptors(pipe):
-    for number in range(3000):
+    for number in range(20_000):
         pipe.write(f"file-{number}.log", [f"file {number}"])
     agent = pipe.agent(metrics=True)
     agent.wrapper = ["prlimit", "--nofile=256"]
@@ -188,6 +202,6 @@ def test_thousands_of_files_are_followed_with_256_descriptors(pipe):
     pipe.write("file-1500.log", ["woken"])
     os.rename(pipe.write("file-1501.log", ["woken and rotated"]), pipe.logs / "file-1501.log.1")
     pipe.wait_produced()
-    assert agent.metric("logonce_agent_files") == 3000
+    assert agent.metric("logonce_agent_files") == 20_000
     assert "open files" not in agent.log
     assert_shipped_once(pipe, agent)
