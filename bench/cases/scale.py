@@ -86,6 +86,7 @@ def many(lab: Lab) -> None:
             path.unlink()
         with contextlib.suppress(AssertionError):  # the row shows it
             wait_until(lambda: _state_mib(agent) < full / 10, timeout=SHRINKS_WITHIN)
+        time.sleep(3)  # for the last rows
         lab.report.add(
             f"{MANY_FILES:,} files, 1,024 descriptors",
             Row("peak memory, MiB", ours(max(first.mib, resident_mib(agent.pid))), at_most=100),

@@ -86,19 +86,24 @@ def feature(name: str, lab: Lab) -> None:
     add_feature(lab, "sink", CPU, name, _index(lab, name, events))
 
 
-def lanes(lab: Lab) -> None:
-    events = logs.generate("access", lab.lines // 4)
+def _lanes(lab: Lab, parser: str, events: list[str], at_least: float | None) -> None:
     copies = 8  # many files, so that the lanes get like shares
 
     def run(count: int, _: Shipper, pipe: Pipeline) -> Cost:
         for copy in range(copies):
-            LOGONCE.agent(pipe, AgentJob(logs.write(pipe.logs / str(copy), events), parser="access")).once()
-        return run_sink(LOGONCE, pipe, len(events) * copies, lanes=count)
+            LOGONCE.agent(pipe, AgentJob(logs.write(pipe.logs / str(copy), events), parser="own")).once()
+        return run_sink(LOGONCE, pipe, len(events) * copies, parser, b'"worker-', lanes=count)
 
     one, two = (lab.each([LOGONCE], f"lanes: {count}", partial(run, count))[OURS] for count in (1, 2))
     lab.report.add(
-        "Lanes, access parser",
-        Row("throughput of two lanes over one", ours(one.seconds / two.seconds), at_least=1.8),
+        f"Lanes, {parser}",
+        Row("throughput of two lanes over one", ours(one.seconds / two.seconds), at_least=at_least),
         Row("cores that the sink got with one lane", ours(one.cpu / one.seconds)),
         Row("cores that the sink got with two", ours(two.cpu / two.seconds)),
     )
+
+
+def lanes(lab: Lab) -> None:
+    """With one pattern the broker and the endpoint, on the same cores, are the limit. With many, parsing is."""
+    _lanes(lab, "many patterns", lab.events(count=lab.lines // 16), at_least=1.8)
+    _lanes(lab, "pattern", lab.events(count=lab.lines // 4), at_least=None)

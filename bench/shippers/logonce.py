@@ -16,6 +16,15 @@ SOURCES: dict[str, dict[str, Any]] = {
     "redaction": {"redact": [logs.SECRET]},
 }
 
+# A shared topic's worth of formats, of which the last is the one that fits.
+PATTERNS = {
+    "pattern": [PATTERN],
+    "many patterns": [
+        *(rf"^(?<time>\S+) (?<message>.*) (?<code>[a-z]{{{n}}}=-\d+)$" for n in range(1, 21)),
+        PATTERN,
+    ],
+}
+
 
 class Logonce(Shipper):
     name = "logonce"
@@ -32,8 +41,8 @@ class Logonce(Shipper):
 
     def sink(self, pipe: Pipeline, job: SinkJob) -> Program:
         program: Program = pipe.sink(kafka={"properties": None}, elasticsearch={"urls": [job.url]})
-        if job.feature == "pattern":
-            program.configure(parsers=[{"name": "own", "patterns": [PATTERN]}])
+        if job.feature in PATTERNS:
+            program.configure(parsers=[{"name": "own", "patterns": PATTERNS[job.feature]}])
         if job.feature == "records with ids":
             program.configure(kafka={"topics": [{"name": pipe.topic, "id": {"fields": ["event.id"]}}]})
         return program
