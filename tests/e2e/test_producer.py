@@ -42,7 +42,7 @@ def test_a_missing_topic_is_created_with_several_partitions(pipe):
 
 
 def test_a_first_batch_that_is_refused_while_the_second_is_stored_is_sent_again(pipe):
-    # A broker takes any first sequence number from a producer, and librdkafka then believes in the ones before.
+    # A broker takes any first sequence number, and librdkafka then believes in the ones before it.
     pipe.kafka.create_topic(pipe.topic, 1)
     proxy = pipe.kafka_proxy()
     proxy.late_leader_of = pipe.topic
