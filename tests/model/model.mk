@@ -3,8 +3,8 @@
 
 SEQUENCES ?= 2000
 # Sequences that once failed, and lie beyond the default range.
-MODEL_KEPT_SEEDS := 252146 273029 296181
-MODEL_WRAPPED := statx clock_wall_ns inotify_init1 parcels_have_room
+MODEL_KEPT_SEEDS := 252146 253178 272778 273029 296181
+MODEL_WRAPPED := statx readdir64 clock_wall_ns inotify_init1 parcels_have_room
 
 .PHONY: model model-fast
 

@@ -1,5 +1,6 @@
 #include "tests/model/model.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -8,14 +9,55 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define DESCRIPTORS_USED_MAX 64
 #define EPOCH_NS (1700000000 * NS_PER_SECOND)
 
 struct world world;
-static struct map births; /* inode number to virtual time */
+
+/* Which inode numbers repeat must not depend on the real file system, or a seed could not be run again. A
+ * file's virtual number is its place here plus one, and the lowest free one is taken, as on ext4. */
+struct inode {
+    uint64_t real;
+    int64_t birth_ns;
+    bool unlinked;
+};
+
+static VEC(struct inode) inodes;
+
+static struct inode *inode_of(uint64_t real)
+{
+    VEC_FOREACH (inode, &inodes)
+        if (inode->real == real)
+            return inode;
+    return NULL;
+}
+
+static bool is_open(uint64_t real)
+{
+    struct stat stat;
+    for (int fd = 0; fd < DESCRIPTORS_USED_MAX; fd++)
+        if (fstat(fd, &stat) == 0 && stat.st_ino == real && !stat.st_nlink)
+            return true;
+    return false;
+}
+
+static void note_birth(uint64_t real, int64_t now)
+{
+    struct inode *former = inode_of(real);
+    if (former)
+        former->real = 0;
+    VEC_FOREACH (inode, &inodes) {
+        if (inode->unlinked && !is_open(inode->real)) {
+            *inode = (struct inode){real, now, false};
+            return;
+        }
+    }
+    VEC_PUSH(&inodes, (struct inode){real, now, false});
+}
 
 void world_reset(uint64_t seed)
 {
-    map_clear(&births, free);
+    VEC_FREE(&inodes);
     world = (struct world){.seed = seed, .random = seed << 24, .now = 1000 * SECONDS, .traces = world.traces};
     world.has_birth_times = !one_in(6);
     world.has_inotify = !one_in(6);
@@ -56,6 +98,8 @@ struct route;
 int64_t __wrap_clock_wall_ns(void);
 int __wrap_statx(int dir_fd, const char *name, int flags, unsigned mask, struct statx *found);
 int __real_statx(int dir_fd, const char *name, int flags, unsigned mask, struct statx *found);
+struct dirent *__wrap_readdir64(DIR *folder);
+struct dirent *__real_readdir64(DIR *folder);
 int __wrap_inotify_init1(int flags);
 int __real_inotify_init1(int flags);
 bool __wrap_parcels_have_room(const struct tracker *tracker, const struct route *route);
@@ -71,7 +115,9 @@ int __wrap_statx(int dir_fd, const char *name, int flags, unsigned mask, struct 
     int result = __real_statx(dir_fd, name, flags, mask, found);
     if (result < 0)
         return result;
-    const int64_t *birth = map_get(&births, MAP_KEY(found->stx_ino));
+    const struct inode *inode = S_ISREG(found->stx_mode) ? inode_of(found->stx_ino) : NULL;
+    const int64_t *birth = inode ? &inode->birth_ns : NULL;
+    found->stx_ino = inode ? (uint64_t)(inode - inodes.items) + 1 : found->stx_ino;
     found->stx_mask &= ~STATX_BTIME;
     found->stx_ctime = found->stx_mtime;
     if (birth && world.has_birth_times) {
@@ -80,6 +126,15 @@ int __wrap_statx(int dir_fd, const char *name, int flags, unsigned mask, struct 
             (struct statx_timestamp){.tv_sec = *birth / NS_PER_SECOND, .tv_nsec = *birth % NS_PER_SECOND};
     }
     return 0;
+}
+
+struct dirent *__wrap_readdir64(DIR *folder)
+{
+    struct dirent *entry = __real_readdir64(folder);
+    const struct inode *inode = entry ? inode_of(entry->d_ino) : NULL;
+    if (inode)
+        entry->d_ino = (uint64_t)(inode - inodes.items) + 1;
+    return entry;
 }
 
 /* One instance serves every run, for closing one takes the kernel many milliseconds. */
@@ -115,11 +170,8 @@ static void write_and_stamp(const char *path, int flags, struct span bytes)
                 futimens(fd, (struct timespec[]){time, time}) == 0 && fstat(fd, &stat) == 0,
             path);
     close(fd);
-    if (flags & O_CREAT) {
-        uint64_t inode = stat.st_ino;
-        free(map_remove(&births, MAP_KEY(inode)));
-        map_put(&births, MAP_KEY(inode), memcpy(xmalloc(sizeof now), &now, sizeof now));
-    }
+    if (flags & O_CREAT)
+        note_birth(stat.st_ino, now);
 }
 
 void disk_create(const char *path)
@@ -151,7 +203,9 @@ void disk_unlink(const char *path)
 {
     trace("unlink %s", path);
     world.now++;
-    require(unlink(path) == 0, path);
+    struct stat found = {0};
+    require(stat(path, &found) == 0 && unlink(path) == 0, path);
+    ((struct inode *)allocated(inode_of(found.st_ino)))->unlinked = true;
 }
 
 void disk_copy_time(const char *from, const char *to)
