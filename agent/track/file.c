@@ -227,13 +227,18 @@ static void take_path(struct tracker *tracker, struct file *file, const struct s
         stream_follow_file(tracker, file->stream);
 }
 
+static bool is_unchanged(const struct stream *stream, const struct file_stat *stat)
+{
+    return stream->file_size == stat->size && stream->modified_ns == stat->modified_ns;
+}
+
 /* Returns whether the stream's row shows that the file has nothing more to give. */
 static bool rejoin(struct tracker *tracker, struct file *file, struct stream *stream)
 {
     stream_attach(tracker, stream, file);
     file->skips_old_bytes = false;
     file->content.compressed = stream->compressed;
-    bool unchanged = stream->file_size == file->stat.size && stream->modified_ns == file->stat.modified_ns;
+    bool unchanged = is_unchanged(stream, &file->stat);
     file->verified = unchanged && stream->compressed;
     file->drained = unchanged && stream->read.resume >= stream->length &&
                     (stream->compressed || stream->length >= file->stat.size) && !stream->loose->resend_until;
@@ -270,14 +275,14 @@ static bool may_hold(const struct stream *stream, const struct sighting *sightin
 {
     if (!stream || stream->identity.birth_ns || strcmp(stream_file_path(stream), sighting->path) == 0)
         return true;
-    /* With nothing read, only the first line could be compared. Other logs may start alike, and so may the
-     * copy of a later generation: a rotated name that a source takes is judged like any other. */
     const char *name = path_name(sighting->path);
-    if (!stream->anchors.count && (!have_one_stem(name, path_name(stream->home)) ||
-                                   (sighting->claim != CLAIM_RENAMED && is_surely_rotated(name))))
+    if (!stream->anchors.count && !have_one_stem(name, path_name(stream->home)))
         return false;
-    if (stream->compressed)
-        return stream->file_size == sighting->stat.size && stream->modified_ns == sighting->stat.modified_ns;
+    /* With nothing read, only the first line could be compared, and the copy of a later generation may start
+     * alike. If such a file has changed, it is left to be judged. */
+    bool may_be_copy = !stream->anchors.count && sighting->claim != CLAIM_RENAMED && is_surely_rotated(name);
+    if (stream->compressed || may_be_copy)
+        return is_unchanged(stream, &sighting->stat);
     struct content content = {.fd = open(sighting->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
     if (content.fd < 0)
         return true;

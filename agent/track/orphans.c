@@ -130,10 +130,10 @@ void orphans_sweep_used_ids(struct tracker *tracker)
 {
     if (!tracker->used_ids.count)
         return;
-    /* Without a birth time an identity comes again, so an id stays used for as long as an heir has it. */
+    /* An identity may come back, so an id stays used for as long as an heir has it. */
     STREAMS_FOREACH (stream, tracker) {
         struct used_id *used = map_get(&tracker->used_ids, MAP_KEY(stream->id));
-        if (used && !used->identity.birth_ns)
+        if (used)
             used->missed_at = 0;
     }
     MAP_FOREACH (entry, &tracker->used_ids) {

@@ -87,7 +87,8 @@ struct stream *stream_missing_from(const struct tracker *tracker, struct identit
         /* There are several only where inode numbers repeat and there is no birth time. */
         if (strcmp(stream_file_path(stream), path) == 0)
             return stream;
-        if (!found || stream->modified_ns > found->modified_ns)
+        if (!found || stream->modified_ns > found->modified_ns ||
+            (stream->modified_ns == found->modified_ns && stream->begun_ns > found->begun_ns))
             found = stream;
     }
     return found;

@@ -23,6 +23,7 @@ from harness.files import (
     wait_deleted_closed,
     wait_distinct,
     wait_for_state,
+    wait_rescans,
 )
 from harness.shim import Shim
 
@@ -266,6 +267,21 @@ def test_an_overlay_copy_up_adds_only_the_new_lines(pipe):
     pipe.written += append(Path(f"/proc/{agent.pid}/root{pipe.logs}/a.log"), ["new"])
     assert (upper / "a.log").exists()
     assert_shipped_once(pipe, agent)
+
+
+def test_a_truncated_file_that_comes_back_after_long_does_not_get_the_id_of_its_copy(pipe):
+    path = pipe.write("app/a.log", ["same first line", *numbered(10, "old")])
+    agent = started(pipe.agent(rotate_wait="10ms", rescan_interval="50ms"))
+    pipe.wait_produced()
+    shutil.copy(path, suffixed(path, ".1"))
+    os.truncate(path, 0)
+    wait_for_state(agent, suffixed(path, ".1"), "up to date")
+    away = path.parent.rename(pipe.home / "away")
+    wait_rescans(pipe, agent, count=30)
+    away.rename(path.parent)
+    pipe.write(path, ["same first line", *numbered(10, "new")])
+    pipe.wait_produced()
+    assert len(file_ids(pipe, "same")) == 2
 
 
 def test_a_kill_before_the_first_checkpoint_and_a_refill_with_the_same_first_line_keep_both(pipe):
