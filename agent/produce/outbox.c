@@ -18,6 +18,7 @@
  */
 #define UNHELD_RECORDS 5
 #define CROWD_BYTES (32 * KIB)
+#define CROWD_WAITS_FOR 250
 #define RECORD_OVERHEAD 400
 
 COUNTER(acknowledged_records, "logonce_agent_records_acknowledged_total", "Records that Kafka acknowledged.");
@@ -251,20 +252,23 @@ static bool starts_crowd(const struct part *part, size_t places)
     return part && bytes < CROWD_BYTES;
 }
 
-/* librdkafka gets only what it can send at once: a few records, or one batch when nothing else is in flight.
- */
-static bool has_room_for(const struct outbox *outbox, const struct part *part, size_t one_batch)
+/* When the part may leave, unless a report comes first. librdkafka gets only what it can send at once: a few
+ * records, or `one_batch` when nothing else was in flight. */
+static int64_t leaves_at(const struct outbox *outbox, const struct part *part, size_t one_batch)
 {
     if (!outbox->flying_parts)
-        return true;
+        return 0;
     if (outbox->flying_bytes + part->bytes > outbox->flying_bytes_max)
-        return false;
+        return NEVER;
     size_t overhead = outbox->flying_records * RECORD_OVERHEAD;
-    size_t batch_bytes = outbox->flying_bytes + overhead + part->bytes + overhead / outbox->flying_parts;
-    if (batch_bytes <= one_batch)
-        return true;
-    return outbox->flying_records < UNHELD_RECORDS &&
-           !starts_crowd(part, UNHELD_RECORDS - outbox->flying_records);
+    if (outbox->flying_bytes + overhead + part->bytes + overhead / outbox->flying_parts <= one_batch)
+        return 0;
+    if (outbox->flying_records >= UNHELD_RECORDS)
+        return NEVER;
+    /* A crowd does not wait long, for one partition may be stuck while the others work. */
+    return starts_crowd(part, UNHELD_RECORDS - outbox->flying_records)
+               ? outbox_waiting_since(outbox) + CROWD_WAITS_FOR
+               : 0;
 }
 
 int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_format format, int64_t now)
@@ -284,8 +288,9 @@ int64_t outbox_send(struct outbox *outbox, rd_kafka_t *client, enum record_forma
         if (part->reports_due) {
             outbox->unsent = TAILQ_NEXT(part, link);
         } else if (part->bytes <= outbox->record_bytes_max || !halve_between_events(part)) {
-            if (!has_room_for(outbox, part, one_batch))
-                return NEVER;
+            int64_t due = leaves_at(outbox, part, one_batch);
+            if (due > now)
+                return due;
             outbox->unsent = TAILQ_NEXT(part, link);
             launch(part, client, format, now);
         }
