@@ -113,8 +113,6 @@ static int open_file(struct tracker *tracker, struct file *file, struct file_sta
         close(fd);
         return result;
     }
-    /* Or each read after a write would dirty the inode. Only the file's owner and root may. */
-    fcntl(fd, F_SETFL, O_NONBLOCK | O_NOATIME);
     file->content.fd = fd;
     tracker->open_count++;
     return 0;

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define BUSY_TIMEOUT (2 * SECONDS)
 #define DELETIONS_THAT_SHRINK 16
 #define STATE_VERSION 1
 /* The application id repeats the version, so that a flipped bit is not taken for a later release. */
@@ -141,7 +142,8 @@ static bool connect_database(struct store *store)
         mknod(store->path, S_IFREG | 0600, 0);
     int flags = SQLITE_OPEN_NOMUTEX | (store->read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
     return succeeded(store, sqlite3_open_v2(store->path, &store->database, flags, NULL)) &&
-           execute(store, "PRAGMA busy_timeout=2000; PRAGMA cache_size=-512; PRAGMA temp_store=MEMORY");
+           succeeded(store, sqlite3_busy_timeout(store->database, BUSY_TIMEOUT)) &&
+           execute(store, "PRAGMA cache_size=-512; PRAGMA temp_store=MEMORY");
 }
 
 static enum store_result take_result(struct store *store)
@@ -269,14 +271,21 @@ void store_delete(struct store *store, int64_t id)
         run_for_row(store, store->delete, id);
 }
 
+/* It would keep its size until the next write, which may never come. No reader is waited for, and a failure
+ * loses nothing. */
+static void shrink_journal(struct store *store)
+{
+    sqlite3_busy_timeout(store->database, 0);
+    sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->database, BUSY_TIMEOUT);
+}
+
 enum store_result store_commit(struct store *store, struct buf *cause)
 {
     if (!execute(store, "COMMIT"))
         buf_printf(cause, "cannot save %s: %s", store->path, buf_text(&store->cause));
-    /* The log would keep its size until the next write, which may never come. A failure here loses nothing.
-     */
     else if (store->deleted_count >= DELETIONS_THAT_SHRINK)
-        sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        shrink_journal(store);
     store->deleted_count = 0;
     return take_result(store);
 }
