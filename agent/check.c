@@ -45,7 +45,7 @@ static bool try_state(struct checkup *checkup, const char *state_dir)
     return !error;
 }
 
-struct survey {
+struct file_count {
     struct checkup *checkup;
     const char *source;
     size_t found;
@@ -54,18 +54,18 @@ struct survey {
 
 static void list_failure(void *context, const struct file_overview *file)
 {
-    struct survey *survey = context;
-    if (file->is_failure && survey->found++ < FAILURES_SHOWN_MAX)
-        checkup_add(survey->checkup, FINDING_FAILED, "files",
+    struct file_count *count = context;
+    if (file->is_failure && count->found++ < FAILURES_SHOWN_MAX)
+        checkup_add(count->checkup, FINDING_FAILED, "files",
                     "cannot read %s: %s; let %s read it, or exclude it", file->path, file->state,
                     user_name());
 }
 
 static void count_file(void *context, const struct file_overview *file)
 {
-    struct survey *survey = context;
-    if (file->source && !file->is_failure && strcmp(file->source, survey->source) == 0)
-        ++*(file->is_passed_over ? &survey->passed_over : &survey->found);
+    struct file_count *count = context;
+    if (file->source && !file->is_failure && strcmp(file->source, count->source) == 0)
+        ++*(file->is_passed_over ? &count->passed_over : &count->found);
 }
 
 static void try_files(struct checkup *checkup, const struct agent_config *config)
@@ -75,18 +75,18 @@ static void try_files(struct checkup *checkup, const struct agent_config *config
         checkup_add(checkup, FINDING_FAILED, "state", "cannot read it; the message above says why");
         return;
     }
-    struct survey failures = {.checkup = checkup};
+    struct file_count failures = {.checkup = checkup};
     tracker_overview(tracker, list_failure, &failures);
     if (failures.found > FAILURES_SHOWN_MAX)
         checkup_add(checkup, FINDING_FAILED, "files", "%zu more cannot be read; `status` lists them",
                     failures.found - FAILURES_SHOWN_MAX);
     VEC_FOREACH (source, &config->sources) {
-        struct survey survey = {.source = source->name};
-        tracker_overview(tracker, count_file, &survey);
+        struct file_count count = {.source = source->name};
+        tracker_overview(tracker, count_file, &count);
         AUTO_FREE char *subject = xasprintf("source %s", source->name);
-        checkup_add(checkup, survey.found ? FINDING_OK : FINDING_WARNING, subject,
-                    "%zu file%s to follow, %zu passed over%s", survey.found, survey.found == 1 ? "" : "s",
-                    survey.passed_over, survey.found ? "" : "; look at its paths and exclude");
+        checkup_add(checkup, count.found ? FINDING_OK : FINDING_WARNING, subject,
+                    "%zu file%s to follow, %zu passed over%s", count.found, count.found == 1 ? "" : "s",
+                    count.passed_over, count.found ? "" : "; look at its paths and exclude");
     }
     if (!config->sources.count)
         checkup_add(checkup, FINDING_WARNING, "sources", "there are none, so nothing is shipped; add one");

@@ -45,13 +45,8 @@ void buf_printf(struct buf *buf, const char *format, ...)
 
 void buf_add_decimal(struct buf *buf, uint64_t value)
 {
-    char digits[20];
-    char *first = digits + sizeof digits;
-    do {
-        *--first = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    buf_add(buf, span_between(first, digits + sizeof digits));
+    char *end = put_decimal(buf_reserve(buf, DECIMAL_MAX), value);
+    buf->len = (size_t)(end - buf->data);
 }
 
 void buf_add_varint(struct buf *buf, uint64_t value)
@@ -107,6 +102,15 @@ struct span cursor_bytes(struct cursor *cursor, uint64_t len)
     struct span bytes = {cursor->rest.data, len};
     cursor->rest = span_after(cursor->rest, len);
     return bytes;
+}
+
+uint64_t cursor_big_endian(struct cursor *cursor, size_t len)
+{
+    struct span bytes = cursor_bytes(cursor, len);
+    uint64_t value = 0;
+    for (size_t i = 0; i < bytes.len; i++)
+        value = value << 8 | (unsigned char)bytes.data[i];
+    return value;
 }
 
 struct span cursor_sized(struct cursor *cursor)

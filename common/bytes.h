@@ -61,6 +61,25 @@ static inline struct span take_until(struct span *rest, char stop)
     return taken;
 }
 
+static inline struct span without_bom(struct span text)
+{
+    return span_starts_with(text, SPAN("\xef\xbb\xbf")) ? span_after(text, 3) : text;
+}
+
+#define DECIMAL_MAX 20
+
+/* Needs room for DECIMAL_MAX bytes, whatever the number. Returns the end of its digits. */
+static inline char *put_decimal(char *to, uint64_t number)
+{
+    char digits[2 * DECIMAL_MAX];
+    char *end = digits + DECIMAL_MAX, *first = end;
+    do {
+        *--first = (char)('0' + number % 10);
+    } while (number /= 10);
+    memcpy(to, first, DECIMAL_MAX);
+    return to + (end - first);
+}
+
 /* Decimal digits and nothing else. */
 MUST_CHECK bool span_to_u64(struct span digits, uint64_t *value);
 
@@ -119,5 +138,6 @@ struct cursor {
 };
 
 uint64_t cursor_varint(struct cursor *cursor);
+uint64_t cursor_big_endian(struct cursor *cursor, size_t len);
 struct span cursor_bytes(struct cursor *cursor, uint64_t len);
 struct span cursor_sized(struct cursor *cursor);

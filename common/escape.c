@@ -7,20 +7,16 @@
 /* A stride is stored whole before it is known how much of it is plain. */
 #define STRIDE_MAX 32
 
-static inline char *put_hex(char *to, unsigned char byte, const char digits[16])
-{
-    to[0] = digits[byte >> 4];
-    to[1] = digits[byte & 0xf];
-    return to + 2;
-}
-
 static inline char *put_escape(char *to, unsigned char byte)
 {
     static const char letters[128] = {['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
     if (byte >= 0x80)
-        return put_hex(mempcpy(to, "\\\\x", 3), byte, "0123456789ABCDEF");
-    if (!letters[byte])
-        return put_hex(mempcpy(to, "\\u00", 4), byte, "0123456789abcdef");
+        return put_hex_byte(mempcpy(to, "\\\\x", 3), byte);
+    if (!letters[byte]) {
+        to = put_hex_byte(mempcpy(to, "\\u00", 4), byte);
+        to[-1] |= 0x20; /* lower case, as most writers have it */
+        return to;
+    }
     to[0] = '\\';
     to[1] = letters[byte];
     return to + 2;

@@ -66,18 +66,6 @@ void metric_hide_series(struct metric *metric)
     pthread_mutex_unlock(&lock);
 }
 
-int64_t metric_total(struct metric *metric)
-{
-    int64_t total = metric->unlabelled.value;
-    pthread_mutex_lock(&lock);
-    MAP_FOREACH (entry, &metric->labelled) {
-        struct series *series = entry->value;
-        total += series->hidden ? 0 : series->value;
-    }
-    pthread_mutex_unlock(&lock);
-    return total;
-}
-
 static void render_series(struct buf *out, const struct metric *metric, const char *labels,
                           const struct series *series)
 {

@@ -72,9 +72,6 @@ static inline void metric_set(struct metric *metric, int64_t value)
     series_set(&metric->unlabelled, value);
 }
 
-/* The sum over its series. */
-int64_t metric_total(struct metric *metric);
-
 /* Appends every metric in Prometheus's text format. */
 void metrics_render(struct buf *out);
 

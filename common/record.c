@@ -3,8 +3,6 @@
 #include "common/clock.h"
 #include "common/scan.h"
 
-#include <ctype.h>
-
 #define FIELD_PREFIX SPAN("field.")
 
 static void add_header(rd_kafka_headers_t *headers, struct span name, struct span value)
@@ -50,11 +48,8 @@ bool record_key_parse(struct span key, uuid_t stream_id)
     if (key.len != RECORD_KEY_LEN)
         return false;
     bool is_sound = key.data[8] == '-' && key.data[13] == '-' && key.data[18] == '-' && key.data[23] == '-';
-    for (size_t i = 0; i < sizeof pairs; i++) {
-        const char *pair = key.data + pairs[i];
-        is_sound &= isxdigit((unsigned char)pair[0]) && isxdigit((unsigned char)pair[1]);
-        stream_id[i] = (uint8_t)(hex_digit_value(pair[0]) << 4 | hex_digit_value(pair[1]));
-    }
+    for (size_t i = 0; i < sizeof pairs; i++)
+        is_sound &= read_hex_byte(key.data + pairs[i], (char *)stream_id + i);
     return is_sound;
 }
 

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/escape.h"
 #include "common/json.h"
+#include "common/scan.h"
 #include "common/timestamp.h"
 
 /* To any JSON reader this is the \x that shows a byte outside UTF-8. Ours can tell it from a \x in the text.
@@ -19,10 +20,9 @@ static void add_with_invalid_bytes(struct buf *out, struct span text)
             valid += len;
         escape_json(out, (struct span){text.data, valid});
         if (valid < text.len) {
-            unsigned char byte = (unsigned char)text.data[valid++];
             buf_add(out, SPAN(INVALID_BYTE));
-            buf_add_char(out, "0123456789ABCDEF"[byte >> 4]);
-            buf_add_char(out, "0123456789ABCDEF"[byte & 15]);
+            put_hex_byte(buf_reserve(out, 2), (unsigned char)text.data[valid++]);
+            out->len += 2;
         }
         text = span_after(text, valid);
     }
@@ -152,12 +152,8 @@ static void add_unescaped(struct buf *out, struct span inside)
 
 static bool read_invalid_byte(struct span escape, char *byte)
 {
-    char digits[3] = {0}, *stop;
-    if (escape.len < strlen(INVALID_BYTE) + 2 || !span_starts_with(escape, SPAN(INVALID_BYTE)))
-        return false;
-    memcpy(digits, escape.data + strlen(INVALID_BYTE), 2);
-    *byte = (char)strtol(digits, &stop, 16);
-    return stop == digits + 2;
+    return escape.len >= strlen(INVALID_BYTE) + 2 && span_starts_with(escape, SPAN(INVALID_BYTE)) &&
+           read_hex_byte(escape.data + strlen(INVALID_BYTE), byte);
 }
 
 static struct span unescape(struct buf *out, struct span inside)

@@ -3,6 +3,8 @@
 
 #include "common/bytes.h"
 
+#include <ctype.h>
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -15,6 +17,13 @@ static inline bool is_digit(char byte)
 static inline unsigned hex_digit_value(char digit)
 {
     return (unsigned)(digit & 0xf) + (digit > '9' ? 9 : 0);
+}
+
+/* `digits` has two bytes. */
+static inline bool read_hex_byte(const char *digits, char *byte)
+{
+    *byte = (char)(hex_digit_value(digits[0]) << 4 | hex_digit_value(digits[1]));
+    return isxdigit((unsigned char)digits[0]) && isxdigit((unsigned char)digits[1]);
 }
 
 static inline bool is_json_special(char byte)

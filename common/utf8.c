@@ -24,6 +24,14 @@ size_t utf8_char_len(struct span text)
     return len;
 }
 
+size_t utf8_boundary(const char *text, size_t at)
+{
+    for (size_t back = 0; back <= MIN(at, 3); back++)
+        if ((text[at - back] & 0xc0) != 0x80)
+            return at - back;
+    return at;
+}
+
 #ifdef HAS_AVX2
 AVX2 static bool is_ascii_avx2(struct span text)
 {

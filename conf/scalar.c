@@ -39,9 +39,7 @@ const char *scalar_from_file(struct loader *loader, const yaml_node_t *node)
         loader_fail(loader, node, "cannot read %s: %s", path, strerror(-result));
         return NULL;
     }
-    struct span text = buf_span(&contents);
-    if (span_starts_with(text, SPAN("\xef\xbb\xbf")))
-        text = span_after(text, 3);
+    struct span text = without_bom(buf_span(&contents));
     while (span_ends_with(text, SPAN("\n")) || span_ends_with(text, SPAN("\r")))
         text.len--;
     if (!text.len) {

@@ -57,15 +57,6 @@ static void add_number(struct buf *out, uint64_t value, int bytes)
     buf_add(out, span_after(MAP_KEY(big_endian), sizeof big_endian - (size_t)bytes));
 }
 
-static uint64_t take_number(struct cursor *cursor, int bytes)
-{
-    struct span digits = cursor_bytes(cursor, (uint64_t)bytes);
-    uint64_t value = 0;
-    for (size_t i = 0; i < digits.len; i++)
-        value = value << 8 | (uint8_t)digits.data[i];
-    return value;
-}
-
 static void add_key_prefix(struct buf *out, struct span group, enum claim_kind kind)
 {
     static const char *const kinds[] = {
@@ -118,12 +109,12 @@ static void add_argument(struct buf *out, const struct claims *claims, const str
 static bool read_entry(struct span entry, struct ledger_file *file, struct span *hashes)
 {
     struct cursor cursor = {.rest = entry};
-    uint64_t version = take_number(&cursor, 1);
-    file->claimed = take_number(&cursor, OFFSET_BYTES);
-    file->done = take_number(&cursor, OFFSET_BYTES);
-    file->time_ns = (int64_t)(take_number(&cursor, OFFSET_BYTES) * NS_PER_MS);
-    file->began_ns = (int64_t)(take_number(&cursor, OFFSET_BYTES) * NS_PER_MS);
-    *hashes = cursor_bytes(&cursor, take_number(&cursor, 2));
+    uint64_t version = cursor_big_endian(&cursor, 1);
+    file->claimed = cursor_big_endian(&cursor, OFFSET_BYTES);
+    file->done = cursor_big_endian(&cursor, OFFSET_BYTES);
+    file->time_ns = (int64_t)(cursor_big_endian(&cursor, OFFSET_BYTES) * NS_PER_MS);
+    file->began_ns = (int64_t)(cursor_big_endian(&cursor, OFFSET_BYTES) * NS_PER_MS);
+    *hashes = cursor_bytes(&cursor, cursor_big_endian(&cursor, 2));
     file->label.host = cursor_sized(&cursor);
     file->label.path = cursor_sized(&cursor);
     file->label.index = cursor_sized(&cursor);
@@ -180,7 +171,7 @@ bool ledger_claim(struct ledger *ledger, struct claims *claims)
             return false;
         struct cursor held = {.rest = redis_text(reply)};
         for (size_t i = 0; i < count; i++)
-            judge(claims, &claims->keys.items[first + i], cursor_bytes(&held, take_number(&held, 4)));
+            judge(claims, &claims->keys.items[first + i], cursor_bytes(&held, cursor_big_endian(&held, 4)));
         if (held.failed)
             return false;
     }

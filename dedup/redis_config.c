@@ -1,8 +1,7 @@
 /* The `redis` section. Its messages never quote the URL, which may hold a password. */
 #include "common/clock.h"
+#include "common/scan.h"
 #include "dedup/redis.h"
-
-#include <ctype.h>
 
 #define REDIS_PORT 6379
 
@@ -28,13 +27,10 @@ static const char *percent_decoded(struct span text, struct conf_check *check)
 {
     AUTO_BUF out = {0};
     for (size_t i = 0; i < text.len; i++) {
-        const unsigned char *at = (const unsigned char *)text.data + i;
-        if (*at == '%' && i + 2 < text.len && isxdigit(at[1]) && isxdigit(at[2])) {
-            buf_add_char(&out, (char)strtol((char[]){(char)at[1], (char)at[2], 0}, NULL, 16));
-            i += 2;
-        } else {
-            buf_add_char(&out, (char)*at);
-        }
+        char byte;
+        bool is_escape = text.data[i] == '%' && i + 2 < text.len && read_hex_byte(text.data + i + 1, &byte);
+        buf_add_char(&out, is_escape ? byte : text.data[i]);
+        i += is_escape ? 2 : 0;
     }
     return out.len ? conf_own(check, xstrdup(buf_text(&out)), free) : NULL;
 }

@@ -137,17 +137,6 @@ void builder_start_block(struct builder *builder, const struct block *block)
         write_head(builder);
 }
 
-static inline char *put_decimal(char *to, uint64_t number)
-{
-    char digits[2 * DECIMAL_MAX];
-    char *end = digits + DECIMAL_MAX, *first = end;
-    do {
-        *--first = (char)('0' + number % 10);
-    } while (number /= 10);
-    memcpy(to, first, DECIMAL_MAX);
-    return to + (end - first);
-}
-
 #define PUT(to, literal) ((char *)mempcpy(to, literal, sizeof(literal) - 1))
 
 /* Most events take this path. Returns false, with nothing appended, for text that is not UTF-8. */

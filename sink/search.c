@@ -1,6 +1,7 @@
 #include "sink/search.h"
 
 #include "common/clock.h"
+#include "common/escape.h"
 #include "common/json.h"
 
 #include <assert.h>
@@ -254,11 +255,8 @@ static void add_string(struct span object, struct span name, const char *separat
     buf_add(out, span_of(separator));
     size_t start = out->len;
     json_unescape(out, &value);
-    if (out->len - start > REASON_MAX) {
-        out->len = start + REASON_MAX;
-        while (out->len > start && (out->data[out->len] & 0xc0) == 0x80)
-            out->len--;
-    }
+    if (out->len - start > REASON_MAX)
+        out->len = start + utf8_boundary(out->data + start, REASON_MAX);
 }
 
 void search_add_error(struct span error, struct buf *out)

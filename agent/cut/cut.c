@@ -79,7 +79,7 @@ static void begin_table(struct cutter *cutter, struct builder *builder)
 static void add_event(struct cutter *cutter, struct builder *builder, const struct piece *piece, size_t end)
 {
     struct cut_result *result = builder->result;
-    const struct window *window = &cutter->window;
+    const struct line_window *window = &cutter->window;
     if (window->base + end <= result->next.covered)
         return;
     const char *start = window->bytes.data + piece->start;
@@ -248,11 +248,11 @@ void cut_window(struct cutter *cutter, struct span window, struct cut_position a
 {
     struct carry carry = carry_unpack(at.carry);
     const struct encoding *encoding = encoding_of(cutter, carry.encoding);
-    cutter->window = (struct window){.bytes = window.len ? window : SPAN(""),
-                                     .base = at.resume,
-                                     .encoding = encoding,
-                                     .record_max = cutter->record_max,
-                                     .final = flush == CUT_FLUSH_ALL};
+    cutter->window = (struct line_window){.bytes = window.len ? window : SPAN(""),
+                                          .base = at.resume,
+                                          .encoding = encoding,
+                                          .record_max = cutter->record_max,
+                                          .final = flush == CUT_FLUSH_ALL};
     cutter->flush = flush;
     cutter->channel_count = cutter->container && !encoding->to_utf8 ? 2 : 1;
     *result = (struct cut_result){.next = at};

@@ -71,7 +71,7 @@ struct cutter {
     struct encoding encodings[CHOICES];
 
     /* Valid during a call. */
-    struct window window;
+    struct line_window window;
     enum cut_flush flush;
     unsigned channel_count;
     struct channel channels[CHANNELS_MAX];

@@ -1,5 +1,7 @@
 #include "agent/cut/lines.h"
 
+#include "common/escape.h"
+
 #include <errno.h>
 
 #define ESCAPED_BYTE_LEN 4
@@ -54,21 +56,13 @@ void encoding_close(struct encoding *encoding)
         iconv_close(encoding->to_utf8);
 }
 
-size_t utf8_boundary(const char *text, size_t at)
-{
-    for (size_t back = 0; back <= MIN(at, 3); back++)
-        if ((text[at - back] & 0xc0) != 0x80)
-            return at - back;
-    return at;
-}
-
 /* Code units are aligned in the stream. A flush can leave a position inside one. */
-static size_t bytes_into_unit(const struct window *window, const char *at)
+static size_t bytes_into_unit(const struct line_window *window, const char *at)
 {
     return (window->base + (size_t)(at - window->bytes.data)) & (window->encoding->unit - 1);
 }
 
-static const char *find_newline(const struct window *window, struct span bytes)
+static const char *find_newline(const struct line_window *window, struct span bytes)
 {
     const struct encoding *encoding = window->encoding;
     if (encoding->unit == 1)
@@ -82,7 +76,7 @@ static const char *find_newline(const struct window *window, struct span bytes)
     return NULL;
 }
 
-static bool ends_with_carriage_return(const struct window *window, struct span text)
+static bool ends_with_carriage_return(const struct line_window *window, struct span text)
 {
     const struct encoding *encoding = window->encoding;
     if (encoding->unit == 1)
@@ -91,7 +85,7 @@ static bool ends_with_carriage_return(const struct window *window, struct span t
            span_ends_with(text, (struct span){encoding->carriage_return, encoding->unit});
 }
 
-struct file_record record_find(const struct window *window, size_t from)
+struct file_record record_find(const struct line_window *window, size_t from)
 {
     size_t unit = window->encoding->unit, decisive = window->record_max + 2 * unit;
     struct span text = {window->bytes.data + from, MIN(window->bytes.len - from, decisive)};
@@ -109,7 +103,7 @@ struct file_record record_find(const struct window *window, size_t from)
     return (struct file_record){.how = RECORD_TOO_LONG, .text = text, .end = from + text.len};
 }
 
-size_t record_skip(const struct window *window, size_t from)
+size_t record_skip(const struct line_window *window, size_t from)
 {
     const char *newline = find_newline(window, span_after(window->bytes, from));
     return newline ? (size_t)(newline - window->bytes.data) + window->encoding->unit : window->bytes.len;
@@ -123,22 +117,19 @@ struct conversion {
 };
 
 /* Shows the bytes up to the next code unit as \xNN. Returns false if there is no room. */
-static bool escape_unit(const struct window *window, struct conversion *conversion)
+static bool escape_unit(const struct line_window *window, struct conversion *conversion)
 {
     size_t len = MIN(conversion->left, window->encoding->unit - bytes_into_unit(window, conversion->from));
     if (conversion->room < len * ESCAPED_BYTE_LEN)
         return false;
     conversion->left -= len;
     conversion->room -= len * ESCAPED_BYTE_LEN;
-    while (len--) {
-        unsigned char byte = (unsigned char)*conversion->from++;
-        char escaped[] = {'\\', 'x', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]};
-        conversion->to = mempcpy(conversion->to, escaped, sizeof escaped);
-    }
+    while (len--)
+        conversion->to = put_hex_byte(mempcpy(conversion->to, "\\x", 2), (unsigned char)*conversion->from++);
     return true;
 }
 
-void record_transcode(const struct window *window, struct file_record *record, struct buf *scratch)
+void record_transcode(const struct line_window *window, struct file_record *record, struct buf *scratch)
 {
     iconv_t converter = window->encoding->to_utf8;
     scratch->len = 0;

@@ -16,7 +16,7 @@ struct encoding {
 MUST_CHECK bool encoding_open(struct encoding *encoding, const char *name);
 void encoding_close(struct encoding *encoding);
 
-struct window {
+struct line_window {
     struct span bytes;
     uint64_t base; /* its offset in the stream */
     const struct encoding *encoding;
@@ -34,11 +34,8 @@ struct file_record {
 };
 
 /* The record at `from`, still in the file's encoding. */
-struct file_record record_find(const struct window *window, size_t from);
+struct file_record record_find(const struct line_window *window, size_t from);
 /* Moves the text into `scratch` as UTF-8. A record that no longer fits ends earlier. */
-void record_transcode(const struct window *window, struct file_record *record, struct buf *scratch);
+void record_transcode(const struct line_window *window, struct file_record *record, struct buf *scratch);
 /* The position after the next line end, or the window's end. */
-size_t record_skip(const struct window *window, size_t from);
-
-/* The nearest place at or before `at` where no UTF-8 character is cut in two. */
-size_t utf8_boundary(const char *text, size_t at);
+size_t record_skip(const struct line_window *window, size_t from);

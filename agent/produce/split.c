@@ -1,7 +1,8 @@
 #include "agent/produce/split.h"
 
+#include "common/escape.h"
+
 #define SPLIT_TEXT_MIN 128
-#define UTF8_TAIL_MAX 3
 
 bool split_between_events(const struct block *whole, struct block halves[2])
 {
@@ -25,14 +26,6 @@ bool split_between_events(const struct block *whole, struct block halves[2])
     halves[1].text = rest.text;
     halves[1].table = rest.table.rest;
     return true;
-}
-
-static size_t middle_character(struct span text)
-{
-    for (size_t back = 0; back <= UTF8_TAIL_MAX; back++)
-        if ((text.data[text.len / 2 - back] & 0xc0) != 0x80)
-            return text.len / 2 - back;
-    return text.len / 2;
 }
 
 static struct block block_of(const struct block *whole, const struct event *event, struct buf *storage)
@@ -60,7 +53,7 @@ bool split_event(const struct block *whole, struct block halves[2], struct buf s
     uint64_t size = event.end - from;
     if (size < 2)
         return false;
-    size_t cut = middle_character(event.text);
+    size_t cut = utf8_boundary(event.text.data, event.text.len / 2);
     event.flags |= EVENT_SPLIT;
     struct event pieces[2] = {event, event};
     pieces[0].text.len = cut;

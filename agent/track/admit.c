@@ -4,7 +4,8 @@
 #include "agent/read/sniff.h"
 #include "agent/track/stream.h"
 
-void admit_pass_over(struct file *file, const char *reason)
+/* Leaves the file alone until it changes, with one notice. */
+static void pass_over(struct file *file, const char *reason)
 {
     if (!file->notice_given)
         log_info("passing over %s: it is %s", file->path, reason);
@@ -40,7 +41,7 @@ int admit_inspect(struct file *file, struct head *head)
     struct span first_bytes = {start, (size_t)got};
     const char *format = sniff_format(first_bytes);
     if (format) {
-        admit_pass_over(file, format);
+        pass_over(file, format);
         return 0;
     }
     /* Searching all the room that a writer has set aside is left to when the file shows a change. */
@@ -54,7 +55,7 @@ int admit_inspect(struct file *file, struct head *head)
     struct cutter *cutter = file->feed->source->cut.cutter;
     int binary = cut_unit(cutter, cut_begin(cutter, first_bytes)) == 1 ? is_binary(file, *head) : 0;
     if (binary > 0)
-        admit_pass_over(file, "binary data (for UTF-16 without a BOM, set the source's encoding)");
+        pass_over(file, "binary data (for UTF-16 without a BOM, set the source's encoding)");
     return binary < 0 ? binary : !binary;
 }
 

@@ -9,6 +9,3 @@ MUST_CHECK int admit_inspect(struct file *file, struct head *head);
 
 /* Starts the stream, unless what the file holds is not to be shipped. Returns 0 or a negative errno. */
 MUST_CHECK int admit_start(struct tracker *tracker, struct file *file, struct head head);
-
-/* Leaves the file alone until it changes, with one notice. */
-void admit_pass_over(struct file *file, const char *reason);

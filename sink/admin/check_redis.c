@@ -36,15 +36,12 @@ static void judge_memory(struct checkup *checkup, const char *info)
                     SPAN_ARG(info_field(info, "redis_version")));
 }
 
-/* The second claim of a key reads it. */
 static bool try_claiming(struct ledger *ledger)
 {
     AUTO_FREE struct claims *claims = xcalloc(1, sizeof *claims);
     struct file_label label = {SPAN(""), SPAN(""), SPAN(""), SPAN("")};
     claims_add(claims, CLAIM_ID, SPAN("check"), &label, (struct claim){.end = 1});
-    bool works = true;
-    for (int round = 0; works && round < 2; round++)
-        works = ledger_claim(ledger, claims);
+    bool works = ledger_claim(ledger, claims);
     claims_free(claims);
     return works;
 }
@@ -62,7 +59,7 @@ void check_redis(struct checkup *checkup, const struct sink_config *config)
     if (!try_claiming(&ledger)) {
         bool denied = strstr(ledger.redis.error, "NOPERM") || strstr(ledger.redis.error, "user executing");
         checkup_add(checkup, FINDING_FAILED, "redis", "%s%s", ledger.redis.error,
-                    denied ? "; grant ~logonce:* +evalsha +script|load +get +mget +set" : "");
+                    denied ? "; grant ~logonce:* +evalsha +script|load +mget +set" : "");
         return;
     }
     checkup_add(checkup, FINDING_OK, "redis", "this user may keep the ledger");

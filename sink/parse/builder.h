@@ -4,8 +4,6 @@
 #include "sink/document.h"
 #include "sink/parse/shape.h"
 
-#define DECIMAL_MAX 20
-
 struct builder {
     const parser_list *parsers;
     struct map shapes; /* by parser and static names */

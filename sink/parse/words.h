@@ -63,8 +63,3 @@ static inline bool is_dash(struct span text)
 {
     return text.len == 1 && text.data[0] == '-';
 }
-
-static inline struct span without_bom(struct span text)
-{
-    return span_starts_with(text, SPAN("\xef\xbb\xbf")) ? span_after(text, 3) : text;
-}

@@ -19,25 +19,16 @@ struct yearly_change {
     int month, week, weekday, seconds;
 };
 
-static uint64_t take_big_endian(struct cursor *cursor, size_t len)
-{
-    struct span bytes = cursor_bytes(cursor, len);
-    uint64_t value = 0;
-    for (size_t i = 0; i < bytes.len; i++)
-        value = value << 8 | (unsigned char)bytes.data[i];
-    return value;
-}
-
 static struct counts take_header(struct cursor *cursor)
 {
     struct counts counts;
     cursor->failed |= !span_starts_with(cursor_bytes(cursor, 20), SPAN("TZif"));
-    counts.ut = take_big_endian(cursor, 4);
-    counts.standard = take_big_endian(cursor, 4);
-    counts.leaps = take_big_endian(cursor, 4);
-    counts.times = take_big_endian(cursor, 4);
-    counts.types = take_big_endian(cursor, 4);
-    counts.chars = take_big_endian(cursor, 4);
+    counts.ut = cursor_big_endian(cursor, 4);
+    counts.standard = cursor_big_endian(cursor, 4);
+    counts.leaps = cursor_big_endian(cursor, 4);
+    counts.times = cursor_big_endian(cursor, 4);
+    counts.types = cursor_big_endian(cursor, 4);
+    counts.chars = cursor_big_endian(cursor, 4);
     return counts;
 }
 
@@ -45,7 +36,7 @@ static int type_offset(struct span types, uint64_t type)
 {
     struct cursor cursor = {.rest = types};
     cursor_bytes(&cursor, type * TYPE_SIZE);
-    return (int32_t)take_big_endian(&cursor, 4);
+    return (int32_t)cursor_big_endian(&cursor, 4);
 }
 
 /* Ignores a change that is not after the last, as the yearly rule's are until the listed ones end. */
@@ -70,8 +61,8 @@ static void take_listed_changes(struct cursor *cursor, struct zone *zone)
     cursor_bytes(cursor, counts.chars + counts.leaps * 12 + counts.standard + counts.ut);
     zone->first_offset = type_offset(types, 0);
     while (!cursor->failed && times.rest.len) {
-        int64_t utc = (int64_t)take_big_endian(&times, 8);
-        add_change(zone, utc, type_offset(types, take_big_endian(&indices, 1)));
+        int64_t utc = (int64_t)cursor_big_endian(&times, 8);
+        add_change(zone, utc, type_offset(types, cursor_big_endian(&indices, 1)));
     }
 }
 

@@ -1,4 +1,4 @@
-/* `verify`: is every line in the index, once? See docs/operations.md. */
+/* `verify`: is every line in the index, once? See docs/verify.md. */
 #include "common/cli.h"
 #include "common/clock.h"
 #include "common/table.h"

@@ -12,7 +12,7 @@ from servers.process import HOST, reserve_port
 from servers.search import Elasticsearch
 
 PASSWORD = "s3cret-of-the-sink"
-REDIS_RULES = "~logonce:* +info +select +eval +evalsha +script|load +get +set"
+REDIS_RULES = "~logonce:* +info +select +eval +evalsha +script|load +set"
 REDIS_RULES += " +time +hgetall +hset +hdel +expire +scan +mget"
 INDEX_PRIVILEGES = ["create_doc", "auto_configure", "read", "maintenance"]
 

@@ -80,7 +80,7 @@ static void labels_past_the_limit_share_one_series(UNUSED void **state)
         series_add(metric_series(&crowded, name, NULL), 1);
     }
     assert_true(rendered("\ntest_crowded_total{name=\"other\"} 50\n"));
-    assert_int_equal(metric_total(&crowded), METRIC_SERIES_MAX + 50);
+    assert_int_equal(crowded.labelled.count, METRIC_SERIES_MAX + 1);
 }
 
 int main(void)
