@@ -273,14 +273,16 @@ static struct file *greet_occupant(struct tracker *tracker, const struct sightin
 /* Without a birth time, an inode under a new name may be a new file. Only the content can tell. */
 static bool may_hold(const struct stream *stream, const struct sighting *sighting)
 {
-    if (!stream || stream->identity.birth_ns || strcmp(stream_file_path(stream), sighting->path) == 0)
+    if (!stream || stream->identity.birth_ns)
         return true;
+    /* With nothing read, only the first line could be compared. Other logs may start alike, and so may the
+     * copy of a later generation: a rotated file that has changed is left to be judged. */
     const char *name = path_name(sighting->path);
+    bool may_be_copy = !stream->anchors.count && sighting->claim != CLAIM_RENAMED && is_surely_rotated(name);
+    if (!may_be_copy && strcmp(stream_file_path(stream), sighting->path) == 0)
+        return true;
     if (!stream->anchors.count && !have_one_stem(name, path_name(stream->home)))
         return false;
-    /* With nothing read, only the first line could be compared, and the copy of a later generation may start
-     * alike. If such a file has changed, it is left to be judged. */
-    bool may_be_copy = !stream->anchors.count && sighting->claim != CLAIM_RENAMED && is_surely_rotated(name);
     if (stream->compressed || may_be_copy)
         return is_unchanged(stream, &sighting->stat);
     struct content content = {.fd = open(sighting->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};

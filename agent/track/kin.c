@@ -60,6 +60,10 @@ struct kin kin_of(struct tracker *tracker, struct file *file, struct head head)
         streams_named(tracker, archive_name, head, &kin.found);
     if (file->replaces && !file->content.compressed)
         streams_named(tracker, name, head, &kin.found);
+    /* Without a birth time it may be this very file's, which could not be told before the judging. */
+    struct stream *unread = stream_missing_from(tracker, file->stat.identity, file->path);
+    if (unread && !unread->anchors.count)
+        VEC_PUSH(&kin.found.streams, unread);
 
     size_t kept = 0;
     VEC_FOREACH (stream, &kin.found.streams)

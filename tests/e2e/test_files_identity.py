@@ -269,6 +269,22 @@ def test_an_overlay_copy_up_adds_only_the_new_lines(pipe):
     assert_shipped_once(pipe, agent)
 
 
+def test_a_dated_file_without_a_birth_time_that_grew_unread_is_reported_as_no_loss(pipe):
+    path = pipe.logs / "app-2027-01-02.log"
+    append_bytes(path, b"an unfinished")
+    agent = pipe.agent(rotate_wait="10ms", rescan_interval="50ms")
+    shim = Shim(agent, "no_birth_time")
+    started(agent)
+    wait_for_state(agent, path, "waiting for the end of an event")
+    agent.stop()
+    append_bytes(path, b" line\n")
+    started(agent)
+    wait_rescans(pipe, agent, count=40)
+    shim.wait_fired("no_birth_time")
+    assert "lost" not in agent.log
+    assert_shipped_once(pipe, agent, ["an unfinished line"])
+
+
 def test_a_truncated_file_that_comes_back_after_long_does_not_get_the_id_of_its_copy(pipe):
     path = pipe.write("app/a.log", ["same first line", *numbered(10, "old")])
     agent = started(pipe.agent(rotate_wait="10ms", rescan_interval="50ms"))

@@ -3,7 +3,7 @@
 
 SEQUENCES ?= 2000
 # Sequences that once failed, and lie beyond the default range.
-MODEL_KEPT_SEEDS := 252146 253178 272778 273029 296181
+MODEL_KEPT_SEEDS := 252146 253178 272778 273029 292818 296181
 MODEL_WRAPPED := statx readdir64 clock_wall_ns inotify_init1 parcels_have_room
 
 .PHONY: model model-fast
