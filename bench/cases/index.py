@@ -71,8 +71,8 @@ def _bill(events: list[str], our_template: bool, shipper: Shipper, pipe: Pipelin
 def pipeline(lab: Lab) -> None:
     events = lab.events(count=lab.lines * 2 // 5)
     both = [LOGONCE, *[peer for peer in PEERS if peer.sink_features][:1]]
-    # A new JVM spends its first half minute compiling.
-    lab.each(both[::-1], "warm-up", partial(_bill, events, False))
+    # A new JVM spends its first minute compiling.
+    lab.each(both[::-1] * 3, "warm-up", partial(_bill, events, False))
     bills = lab.each(both, "pipeline", partial(_bill, events, False))
     alike = {OURS: bills[OURS], **lab.each(both[1:], "pipeline, our template", partial(_bill, events, True))}
 

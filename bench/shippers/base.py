@@ -91,6 +91,11 @@ class PeerProgram(Program):
             (self.home / name).write_text(text.replace("@HOME@", str(self.home)))
         pipe.programs.append(self)
 
+    def with_jemalloc(self) -> "PeerProgram":
+        """Our sink has it, and it saves a peer's a tenth or more."""
+        self.env["LD_PRELOAD"] = "libjemalloc.so.2"
+        return self
+
     def command(self, *_: str) -> list[str]:
         return [*self.wrapper, str(self.binary), *self.arguments]
 

@@ -50,7 +50,9 @@ class FluentBit(Shipper):
     sink_features: ClassVar = {"plain", "format: json", "records", "records with ids", *PARSERS}
     binary = Path(shutil.which("fluent-bit") or "")
 
-    def _program(self, pipe: Pipeline, sections: list[str], parsers: str, storage: bool = False) -> Program:
+    def _program(
+        self, pipe: Pipeline, sections: list[str], parsers: str, storage: bool = False
+    ) -> PeerProgram:
         service = {"flush": 0.2, "grace": 1, "log_level": "warn", "parsers_file": "@HOME@/parsers"}
         head = _section("SERVICE", service, storage and {"storage.path": "@HOME@/state/chunks"})
         files = {"main.conf": head + "".join(sections), "parsers": parsers}
@@ -131,4 +133,5 @@ class FluentBit(Shipper):
             ]
         sections = [_section("FILTER", settings, {"match": "*"}) for settings in filters]
         parser = _section("PARSER", {"name": "own"}, PARSERS.get(job.feature, PARSERS["json"]))
-        return self._program(pipe, [_section("INPUT", kafka), *sections, _section("OUTPUT", output)], parser)
+        sections = [_section("INPUT", kafka), *sections, _section("OUTPUT", output)]
+        return self._program(pipe, sections, parser).with_jemalloc()

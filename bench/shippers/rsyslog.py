@@ -44,7 +44,7 @@ class Rsyslog(Shipper):
         modules = next(ROOT.rglob("omkafka.so")).parent
         return {"LD_LIBRARY_PATH": library_path(ROOT), "RSYSLOG_MODDIR": f"{modules}/"}
 
-    def _program(self, pipe: Pipeline, config: str, rule: str = "") -> Program:
+    def _program(self, pipe: Pipeline, config: str, rule: str = "") -> PeerProgram:
         head = """global(workDirectory="@HOME@/state" maxMessageSize="64k" abortOnUncleanConfig="on"
                    processInternalMessages="on" parser.escapeControlCharactersOnReceive="off")
             action(type="omfile" file="@HOME@/log")
@@ -98,4 +98,4 @@ class Rsyslog(Shipper):
                        esVersion.major="8" bulkmode="on" action.resumeRetryCount="-1" {ids})
             }}""",
             RULES.get(job.feature, ""),
-        )
+        ).with_jemalloc()
