@@ -197,6 +197,7 @@ static bool collect_run(struct assignment *assignment, struct partition *partiti
             bytes += (int64_t)delivery->message->len;
         }
         assignment->weights[partition->topic_number] -= delivery->weight;
+        router_remove(&assignment->router, delivery);
         rd_kafka_message_destroy(delivery->message);
         delivery->next_in_run = assignment->spares;
         assignment->spares = delivery;

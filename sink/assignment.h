@@ -2,7 +2,7 @@
  * The consumer thread calls. */
 #pragma once
 
-#include "sink/delivery.h"
+#include "sink/router.h"
 
 struct partition {
     const struct topic_config *topic;
@@ -34,6 +34,7 @@ struct assignment {
     size_t *weights; /* in flight, for each topic */
     size_t topic_count;
     VEC(struct partition *) partitions;
+    struct router router;
     struct trouble commit_trouble;
 
     /* Private. */

@@ -118,7 +118,7 @@ const struct conf_table sink_table = CONF_TABLE(
      .help = "Where the documents go: Elasticsearch or OpenSearch."},
     {"parsers", CONF_AT(struct sink_config, parsers, CONF_SECTIONS), .table = &parser_table, .drop_in = true,
      .neighbour = "sources", .help = "Your own parsers, which sources name like the built-in ones."},
-    {"lanes", CONF_AT(struct sink_config, lanes, CONF_INT), .min = 1, .max = 64,
+    {"lanes", CONF_AT(struct sink_config, lanes, CONF_INT), .min = 1, .max = LANES_MAX,
      .help = "How many threads index at once. The default is the number of cores, from 2 to 4."},
     {"log", CONF_AT(struct sink_config, log, CONF_SECTION), .table = &log_table,
      .help = "The sink's own log."},

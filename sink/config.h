@@ -9,6 +9,8 @@
 #include "sink/search.h"
 
 /* Where the records of other producers carry their event id: at most one of these. */
+#define LANES_MAX 64
+
 struct event_id_config {
     struct conf_list fields;
     const char *header;

@@ -124,7 +124,6 @@ static void take_error(struct consumer *consumer, const rd_kafka_message_t *mess
     }
 }
 
-/* A file's blocks stay in order in one lane, and so do the records of another producer's partition. */
 static void feed(struct consumer *consumer, struct partition *partition, rd_kafka_message_t *message)
 {
     size_t weight = RECORD_OVERHEAD + message->len + message->key_len;
@@ -142,8 +141,11 @@ static void feed(struct consumer *consumer, struct partition *partition, rd_kafk
     delivery->generation = consumer->shared.generation;
     delivery->settled = consumer->plan.mode == CONSUME_REPLAY && message->offset < partition->committed;
     consumer->weight_since_nudge += weight;
-    lanes_add(consumer->lanes, partition->topic_number,
-              is_ours ? hash_bytes(message_key(message), 0) : (uint64_t)partition->number, delivery);
+    uint64_t hash = is_ours ? hash_bytes(message_key(message), 0) : (uint64_t)partition->number;
+    /* In a replay, a lane remembers what it has written of each file. */
+    size_t lane = router_add(&consumer->assignment.router, (size_t)consumer->shared.config->lanes, hash,
+                             is_replay(consumer), delivery);
+    lanes_add(consumer->lanes, partition->topic_number, lane, delivery);
 }
 
 static void note_end(struct consumer *consumer, struct partition *partition, bool is_eof)
@@ -211,7 +213,8 @@ static int read_records(struct consumer *consumer)
         else
             rd_kafka_message_destroy(message);
     }
-    if (count)
+    /* While there is no room, a lane that lingered would wait for records that cannot come. */
+    if (count || consumer->full)
         lanes_flush(consumer->lanes, consumer->full || has_read_all(consumer));
     if (fed || clock_now() > consumer->trouble_ends_at)
         trouble_clear(&consumer->trouble, "Kafka can be read again");

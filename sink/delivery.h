@@ -18,6 +18,7 @@ struct delivery {
 
     /* The consumer's alone. */
     struct delivery *next_in_run;
+    unsigned group;    /* in the router */
     int64_t resume_at; /* the offset to commit once it and all before it are finished */
 };
 

@@ -295,9 +295,9 @@ void lanes_stop(struct lanes *lanes)
     free(lanes);
 }
 
-void lanes_add(struct lanes *lanes, size_t topic, uint64_t route, struct delivery *delivery)
+void lanes_add(struct lanes *lanes, size_t topic, size_t lane, struct delivery *delivery)
 {
-    queue_push(&lanes->lanes[route % lanes->count].tracks[topic].unflushed, delivery);
+    queue_push(&lanes->lanes[lane].tracks[topic].unflushed, delivery);
 }
 
 void lanes_flush(struct lanes *lanes, bool hurry)

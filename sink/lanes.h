@@ -11,8 +11,8 @@ struct lanes *lanes_start(struct shared *shared, size_t topic_count, int wake_fd
 /* Ends the requests under way, hands everything back and frees the lanes. */
 void lanes_stop(struct lanes *lanes);
 
-/* Deliveries with one `route` stay in order. The lanes see them after lanes_flush(). */
-void lanes_add(struct lanes *lanes, size_t topic, uint64_t route, struct delivery *delivery);
+/* The lane gets it with the next flush. */
+void lanes_add(struct lanes *lanes, size_t topic, size_t lane, struct delivery *delivery);
 /* With `hurry`, no lane waits for its batch to fill, and each drops what has been revoked. */
 void lanes_flush(struct lanes *lanes, bool hurry);
 

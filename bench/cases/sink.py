@@ -105,5 +105,5 @@ def _lanes(lab: Lab, parser: str, events: list[str], at_least: float | None) -> 
 
 def lanes(lab: Lab) -> None:
     """With one pattern the broker and the endpoint are the limit, and with many the parser is."""
-    _lanes(lab, "many patterns", lab.events(count=lab.lines // 16), at_least=1.8)
+    _lanes(lab, "many patterns", lab.events(count=lab.lines // 8), at_least=1.8)
     _lanes(lab, "pattern", lab.events(count=lab.lines // 4), at_least=None)

@@ -20,7 +20,7 @@ SOURCES: dict[str, dict[str, Any]] = {
 PATTERNS = {
     "pattern": [PATTERN],
     "many patterns": [
-        *(rf"^(?<time>\S+) (?<message>.*) (?<code>[a-z]{{{n}}}=-\d+)$" for n in range(1, 21)),
+        *(rf"^(?<time>\S+) (?<message>.*) (?<code>[a-z]{{{n}}}=-\d+)$" for n in range(1, 61)),
         PATTERN,
     ],
 }

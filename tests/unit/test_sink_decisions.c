@@ -2,6 +2,7 @@
 #include "sink/bulk_reply.h"
 #include "sink/delivery.h"
 #include "sink/index_name.h"
+#include "sink/router.h"
 #include "tests/unit/testing.h"
 
 #define CREATED "{\"create\":{\"status\":201}}"
@@ -131,6 +132,22 @@ static void assert_named(const char *pattern, struct span source, const char *ex
     assert_string_equal(buf_text(&name), expected);
 }
 
+TEST(a_file_keeps_its_lane_while_in_flight_and_then_takes_the_idlest)
+{
+    static struct router router;
+    struct delivery first = {.weight = 10}, second = {.weight = 1}, other = {.weight = 50};
+    assert_int_equal(router_add(&router, 2, 0, false, &first), 0);
+    assert_int_equal(router_add(&router, 2, 2, false, &other), 1);
+    router_remove(&router, &other);
+    assert_int_equal(router_add(&router, 2, 0, false, &second), 0);
+    assert_int_equal(router_add(&router, 2, 2, true, &other), 0);
+    router_remove(&router, &first);
+    assert_int_equal(router_add(&router, 2, 0, false, &first), 0);
+    router_remove(&router, &first);
+    router_remove(&router, &second);
+    assert_int_equal(router_add(&router, 2, 0, false, &first), 1);
+}
+
 TEST(any_source_makes_one_valid_index_name)
 {
     assert_named("logs-{source}-{topic}", SPAN("nginx"), "logs-nginx-app.logs");
@@ -151,6 +168,7 @@ int main(void)
         cmocka_unit_test(the_commit_follows_the_unbroken_run_in_whatever_order_lanes_finish),
         cmocka_unit_test(records_of_a_replaced_topic_commit_nothing_in_the_new_one),
         cmocka_unit_test(a_held_topic_leaves_every_other_its_share),
+        cmocka_unit_test(a_file_keeps_its_lane_while_in_flight_and_then_takes_the_idlest),
         cmocka_unit_test(any_source_makes_one_valid_index_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
