@@ -187,10 +187,8 @@ def test_the_services_ship_and_carry_on_through_reload_upgrade_and_removal(pipe,
 
 def test_the_rpms_install_upgrade_and_ship(pipe, root):
     """Debian's rpm knows nothing of the libraries that apt has installed, hence --nodeps."""
-    libraries = {
-        name.split()[0] for deb in debs() for name in run("dpkg-deb", "-f", deb, "Depends").stdout.split(",")
-    }
-    root.install("rpm", *libraries)
+    libraries = [run("dpkg-deb", "-f", deb, "Depends").stdout.strip() for deb in debs()]
+    root.run("apt-get", "satisfy", "--yes", "--no-install-recommends", "rpm", *libraries)
     files = [f"/var/tmp/{Path(shutil.copy(rpm, root / '/var/tmp')).name}" for rpm in rpms()]
     root.run("rpm", "--install", "--nodeps", *files)
     configure(root, pipe)
