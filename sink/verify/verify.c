@@ -110,6 +110,13 @@ static void report_count(struct report *report, const char *name, int64_t count)
     report_number(report, count);
 }
 
+/* A mistyped name, or a host that never shipped, must not pass for a clean audit. A quiet hour may. */
+static bool names_no_file(const struct audit *audit)
+{
+    const struct scope *scope = &audit->scope;
+    return !audit->files && (scope->host || scope->path) && !scope->since_ms && scope->until_ms == NO_LIMIT;
+}
+
 static int report_audit(const struct audit *audit, bool as_json)
 {
     static const char *const byte_names[] = {"bytes_missing", "bytes_doubled", "bytes_expired"};
@@ -144,7 +151,7 @@ static int report_audit(const struct audit *audit, bool as_json)
     else if (!faulty)
         report_note(report, "No line is missing or doubled.");
     report_print(report);
-    return faulty ? EXIT_FAILURE : EXIT_SUCCESS;
+    return faulty || names_no_file(audit) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static void audit_free(struct audit *audit)

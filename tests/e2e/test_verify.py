@@ -208,7 +208,9 @@ def test_host_path_and_time_narrow_the_audit(pipe):
     assert faults(sink, "--path", f"{pipe.logs}/x/") == in_a
     assert faults(sink, "--path", "*/b.log") == in_b
     assert faults(sink, "--host", field(pipe.documents()[0], "host.name")) == in_a + in_b
-    assert verify(sink, "--host", "elsewhere")["files"] == 0
+    for mistyped in ("--host", "elsewhere"), ("--path", "/nowhere"):
+        assert "Found no file" in sink.run("verify", *mistyped, status=1).stdout
+    assert verify(sink, "--host", "elsewhere", "--since", "1h")["files"] == 0
     assert faults(sink, "--since", "2026-01-10T00:00:00Z", "--until", "2026-01-15T00:00:00Z") == in_a[1:2]
     assert faults(sink, "--since", "2026-01-15T00:00:00Z") == in_a[2:] + in_b
     assert "takes a duration" in sink.run("verify", "--since", "noon", status=2).stderr
