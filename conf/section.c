@@ -205,6 +205,12 @@ static bool find_home(const struct conf_table *table, const char *name, struct b
     return false;
 }
 
+/* A name cut short, like host for host_name, is one slip however much is missing. */
+static size_t slips_from(const struct conf_key *key, const char *name)
+{
+    return strncmp(key->name, name, strlen(name)) == 0 ? 1 : edit_distance(name, key->name);
+}
+
 static bool refuse_unknown_key(struct loader *loader, const struct conf_table *table,
                                const yaml_node_pair_t *pair, bool in_braces)
 {
@@ -225,7 +231,7 @@ static bool refuse_unknown_key(struct loader *loader, const struct conf_table *t
                            buf_text(&home));
     const struct conf_key *nearest = table->keys;
     for (const struct conf_key *key = table->keys; key->name; key++)
-        if (edit_distance(name, key->name) < edit_distance(name, nearest->name))
+        if (slips_from(key, name) < slips_from(nearest, name))
             nearest = key;
     return loader_fail(loader, node, "unknown key '%s'; did you mean '%s'?", name, nearest->name);
 }

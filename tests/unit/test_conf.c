@@ -128,6 +128,7 @@ TEST(an_unknown_key_is_named_with_its_line_and_the_nearest)
     assert_refused("lanes: 2\ntimeuot: 1s\n", "a.yaml:2: unknown key 'timeuot'; did you mean 'timeout'?");
     assert_refused("jobs:\n- name: a\n  Path: x\n",
                    "a.yaml:3: jobs: unknown key 'Path'; did you mean 'paths'?");
+    assert_refused("ti: 1s\n", "a.yaml:1: unknown key 'ti'; did you mean 'timeout'?");
     assert_refused("server:\nurl: x\n", "a.yaml:2: unknown key 'url'; did you mean 'server.url'?");
 }
 
