@@ -8,9 +8,9 @@
 #include "sink/parse/parsers.h"
 #include "sink/search.h"
 
-/* Where the records of other producers carry their event id: at most one of these. */
 #define LANES_MAX 64
 
+/* Where the records of other producers carry their event id: at most one of these. */
 struct event_id_config {
     struct conf_list fields;
     const char *header;

@@ -17,8 +17,7 @@ bool client_start(struct client *client, const struct producer_config *config, s
         {"compression.codec", "zstd"},
         {"compression.level", "1"},
         {"linger.ms", "2"},
-        /* This limit counts bytes before compression. The topic's, which counts them after, decides instead.
-         */
+        /* This counts bytes before compression. The topic's limit, which counts them after, decides. */
         {"message.max.bytes", "100000000"},
         {"message.copy.max.bytes", "0"},
         {"batch.size", batch_bytes},

@@ -242,8 +242,7 @@ static void launch(struct part *part, rd_kafka_t *client, enum record_format for
     }
 }
 
-/* Short blocks that are let go a few at a time would each take a request, and the flight would never empty.
- */
+/* Short blocks let go a few at a time would each take a request, and the flight would never empty. */
 static bool starts_crowd(const struct part *part, size_t places)
 {
     size_t bytes = 0;

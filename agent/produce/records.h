@@ -9,8 +9,7 @@ rd_kafka_resp_err_t records_produce(rd_kafka_t *client, const char *topic, enum 
                                     const struct block *block, void *opaque, size_t *queued);
 
 /* The batch.size that suits the format. Both fit Kafka's default limit even uncompressed. A full block leaves
- * by itself, which keeps several requests under way; its JSON records, three times as large, stay together.
- */
+ * alone, which keeps several requests under way; its JSON records, three times as large, stay together. */
 static inline size_t records_batch_bytes(enum record_format format)
 {
     return format == FORMAT_JSON ? 1000000 : 500000;
