@@ -60,10 +60,11 @@ class KafkaProxy(TcpProxy):
         return requests(), replies()
 
     def _edit(self, reply, api, version):
-        if api in (self.METADATA, self.FIND_COORDINATOR, self.DESCRIBE_CLUSTER):
+        # Newer Produce and Fetch replies give the leader's address along with NOT_LEADER.
+        if api in (self.METADATA, self.FIND_COORDINATOR, self.DESCRIBE_CLUSTER, self.PRODUCE, self.FETCH):
             for peer in self.peers:
                 reply = reply.replace(_endpoint(peer.target_port), _endpoint(peer.port))
-        elif api == self.PRODUCE:
+        if api == self.PRODUCE:
             at = _first_error_code(reply, version)
             self.produce_results[struct.unpack_from(">h", reply, at)[0]] += 1
             with contextlib.suppress(IndexError):
