@@ -58,8 +58,7 @@ const struct conf_table source_table = CONF_TABLE(
     {"topic", AT(topic, CONF_STRING), .help = "Used in place of `kafka.topic`."},
     {"parser", AT(parser, CONF_STRING),
      .help = "How the sink reads the events: `json`, `logfmt`, `syslog`, `access`, `timestamped`, or a name "
-             "from its "
-             "`parsers`."},
+             "from its `parsers`."},
     {"fields", AT(fields, CONF_PAIRS), .help = "Added to every document."},
     {"start_at", AT(start_at, CONF_CHOICE), .choices = CONF_CHOICES("beginning", "end"),
      .fallback = "beginning",

@@ -208,7 +208,7 @@ static bool find_home(const struct conf_table *table, const char *name, struct b
 /* A name cut short, like host for host_name, is one slip however much is missing. */
 static size_t slips_from(const struct conf_key *key, const char *name)
 {
-    return strncmp(key->name, name, strlen(name)) == 0 ? 1 : edit_distance(name, key->name);
+    return span_starts_with(span_of(key->name), span_of(name)) ? 1 : edit_distance(name, key->name);
 }
 
 static bool refuse_unknown_key(struct loader *loader, const struct conf_table *table,
