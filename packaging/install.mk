@@ -30,7 +30,7 @@ install-agent install-sink: install-%: $(BUILD)/logonce-% $(BUILD)/logonce-%.8
 	$(FILL_IN) $(BUILD)/logonce-$*.8 | install -D -m 644 /dev/stdin "$(INSTALLED_PAGE)"
 	install -D -m 644 packaging/logonce-$*.sysusers "$(INSTALLED_USER)"
 	install -D -m 644 packaging/completion.bash "$(INSTALLED_COMPLETION)"
-	$(if $(wildcard README.md),install -D -m 644 -t "$(INSTALLED_DOCS)" README.md)
+	install -D -m 644 -t "$(INSTALLED_DOCS)" README.md
 	install -D -m 644 -t "$(INSTALLED_DOCS)/docs" $(wildcard docs/*.*)
 	install -D -m 644 -t "$(INSTALLED_DOCS)/monitoring" packaging/monitoring/alerts.yml packaging/monitoring/dashboard.json
 	install -d "$(DESTDIR)$(SYSCONFDIR)/logonce/conf.d"

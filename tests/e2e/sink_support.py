@@ -59,5 +59,11 @@ def wait_members(pipe, *partition_counts):
     )
 
 
+def recreate_topic(pipe):
+    pipe.kafka.delete_topic(pipe.topic)
+    wait_until(lambda: pipe.topic not in pipe.kafka.topics(), "the topic to go")
+    pipe.kafka.create_topic(pipe.topic)
+
+
 def dead_letters(pipe):
     return pipe.kafka.records(f"{pipe.group}-dead-letters")

@@ -16,6 +16,7 @@ from harness.files import (
     file_ids,
     gzip,
     open_paths,
+    sources_of,
     started,
     suffixed,
     wait_deleted_closed,
@@ -39,10 +40,6 @@ def reload(agent, **overrides):
 
 def source(pipe, name, folder=None, **keys):
     return {"name": name, "paths": [pipe.logs / (folder or name)], **keys}
-
-
-def sources_of(pipe):
-    return [record.headers["source"].decode() for record in pipe.kafka.records(pipe.topic)]
 
 
 def test_a_reload_adds_a_source(pipe):

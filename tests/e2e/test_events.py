@@ -5,6 +5,7 @@ import gzip
 import json
 
 import pytest
+from harness.files import distinct, distinct_events
 from harness.lines import append, assert_same_lines, numbered
 from harness.waiting import wait_until
 
@@ -30,12 +31,6 @@ def trace(number, frames):
     )
 
 
-def distinct(pipe):
-    """The topic's events in file order. What a kill made the agent send twice counts once."""
-    events = {(event.file_id, event.offset, event.text): event for event in pipe.events()}
-    return sorted(events.values(), key=lambda event: event.offset)
-
-
 def wait_for_event(pipe, text):
     wait_until(lambda: text in pipe.produced(), f"the event {text[:60]!r}")
 
@@ -54,7 +49,7 @@ def test_a_trace_stays_whole_when_the_agent_ends_in_its_middle(pipe, interrupt):
     getattr(agent, interrupt)()
     append(path, [*lines[10:], "INFO after"])
     agent.once()
-    assert [event.text for event in distinct(pipe)] == ["INFO before", trace(1, 20), "INFO after"]
+    assert distinct(pipe) == ["INFO before", trace(1, 20), "INFO after"]
 
 
 def test_traces_on_disk_stay_whole_through_a_stall_longer_than_the_timer(pipe):
@@ -135,7 +130,7 @@ def test_an_endless_line_arrives_in_marked_pieces_through_a_kill(pipe):
     agent.kill()
     append(path, [line[len(line) // 2 :], "after"])
     agent.once()
-    *pieces, last = distinct(pipe)
+    *pieces, last = distinct_events(pipe)
     assert "".join(piece.text for piece in pieces) == line
     assert all(piece.flags == {"split"} and len(piece.text.encode()) <= 512 * KIB for piece in pieces)
     assert (last.text, last.flags) == ("after", set())

@@ -2,11 +2,7 @@
 
 import pytest
 from harness import numbered, wait_until
-from harness.files import assert_shipped_once, logrotate, started, status
-
-
-def sources_of(pipe):
-    return {record.headers["source"].decode() for record in pipe.kafka.records(pipe.topic)}
+from harness.files import assert_shipped_once, logrotate, sources_of, started, status
 
 
 def two_sources(pipe, first, second):
@@ -20,7 +16,7 @@ def two_sources(pipe, first, second):
 def test_a_file_belongs_to_the_first_source_that_matches_it(pipe, first, second):
     pipe.write("x/y/a.log", numbered(5))
     assert_shipped_once(pipe, pipe.agent(sources=two_sources(pipe, first, second)))
-    assert sources_of(pipe) == {"first"}
+    assert set(sources_of(pipe)) == {"first"}
 
 
 def test_a_file_passes_to_an_earlier_source_when_a_link_leads_that_one_to_it(pipe):
@@ -46,10 +42,10 @@ def test_rotation_does_not_hand_lines_to_a_later_source(pipe, mode, second, unse
             pipe.write("a.log", numbered(5, start=len(pipe.written)))
             logrotate(pipe, path, mode, "compress", "delaycompress")
     assert_shipped_once(pipe, agent)
-    assert sources_of(pipe) == {"first"}
+    assert set(sources_of(pipe)) == {"first"}
 
 
 def test_a_later_source_keeps_the_dated_files_that_it_alone_names(pipe):
     pipe.write("b.log.20270102", numbered(5))
     assert_shipped_once(pipe, pipe.agent(sources=two_sources(pipe, "*.log", "b.log.*")))
-    assert sources_of(pipe) == {"second"}
+    assert set(sources_of(pipe)) == {"second"}

@@ -4,11 +4,11 @@ import json
 
 import pytest
 from harness import http_faults as faults
-from harness import numbered, wait_until
+from harness import numbered
 from harness.http_proxy import DROP
 from harness.kafka import Record
 from harness.search import field
-from sink_support import settle
+from sink_support import recreate_topic, settle
 
 PLACES = {
     "fields": (
@@ -68,9 +68,7 @@ def test_redelivery_without_ids_adds_nothing_and_a_recreated_topic_loses_nothing
     sink.once()
     pipe.wait_indexed()
 
-    pipe.kafka.delete_topic(pipe.topic)
-    wait_until(lambda: pipe.topic not in pipe.kafka.topics(), "the topic to go")
-    pipe.kafka.create_topic(pipe.topic)
+    recreate_topic(pipe)
     again = ["equal"] * 10 + numbered(990, "new")
     pipe.kafka.produce(pipe.topic, again)
     pipe.written += again
@@ -88,7 +86,7 @@ def test_each_topic_has_its_index_and_documents_sort_in_the_order_of_their_key(p
     pipe.sink(kafka={"topics": topics}, elasticsearch={"index": None}).once()
     assert [hit["_source"]["message"] for hit in pipe.search.hits(f"audit-{pipe.name}")] == ["careful"]
     query = {"size": 1000, "sort": ["kafka.partition", "kafka.offset"]}
-    pipe.count()
+    pipe.search.refresh(f"*{pipe.name}*")
     hits = pipe.search.request("POST", f"/logs-{orders.lower()}-default/_search", query)["hits"]["hits"]
     ordered = [hit["_source"]["message"] for hit in hits]
     for key in range(5):

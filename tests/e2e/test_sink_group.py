@@ -9,6 +9,7 @@ from harness.blocks import Stream
 from sink_support import (
     committed,
     proxied_sink,
+    recreate_topic,
     running_sink,
     send,
     settle,
@@ -164,12 +165,6 @@ def test_a_gap_with_nothing_after_it_is_reported_once(pipe):
     pipe.kafka.delete_records(pipe.topic, 0, 3)
     assert "offsets 1 to 2" in sink.once().stderr
     assert "removed" not in sink.once().stderr
-
-
-def recreate_topic(pipe):
-    pipe.kafka.delete_topic(pipe.topic)
-    wait_until(lambda: pipe.topic not in pipe.kafka.topics(), "the topic to go")
-    pipe.kafka.create_topic(pipe.topic)
 
 
 def test_a_recreated_topic_is_read_from_its_start(pipe):

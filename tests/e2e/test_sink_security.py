@@ -1,5 +1,7 @@
 """TLS, logins and privileges towards Redis and Elasticsearch."""
 
+import json
+import re
 import signal
 from base64 import b64encode
 
@@ -8,13 +10,14 @@ from harness import numbered
 from harness.certificates import Authority, by_other_name
 from harness.checks import assert_check_fails, assert_check_passes, assert_shows_no_secret, findings
 from harness.http_faults import refuse
+from harness.programs import ROOT
 from servers.process import HOST, reserve_port
 from servers.search import Elasticsearch
 
 PASSWORD = "s3cret-of-the-sink"
-REDIS_RULES = "~logonce:* +info +select +eval +evalsha +script|load +set"
-REDIS_RULES += " +time +hgetall +hset +hdel +expire +scan +mget"
-INDEX_PRIVILEGES = ["create_doc", "auto_configure", "read", "maintenance"]
+MANUAL = (ROOT / "docs/security.md").read_text()
+REDIS_RULES = re.search(r"ACL SETUSER sink on >PASSWORD (.*)", MANUAL)[1]
+INDEX_PRIVILEGES = json.loads(re.search(r'"privileges": (\[.*?\])', MANUAL)[1])
 
 
 @pytest.fixture
@@ -154,7 +157,7 @@ def test_the_least_elasticsearch_privileges_are_enough_after_setup(pipe):
 
     users = {
         "sink": user(INDEX_PRIVILEGES),
-        "writer": user(INDEX_PRIVILEGES[:2]),
+        "writer": user(["create_doc", "auto_configure"]),
         "admin": user(["read"], "manage_index_templates", "manage_ilm"),
     }
     pipe.private_search(Elasticsearch, users=users)

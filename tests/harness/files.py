@@ -43,9 +43,14 @@ def assert_shipped_once(pipe, agent, lines=None):
     assert not re.findall(r".*lost up to.*", agent.log_path.read_text())
 
 
+def distinct_events(pipe):
+    """The topic as the sink would leave it, by offset: for where a kill makes a resend legitimate."""
+    events = {(event.file_id, event.offset, event.text): event for event in pipe.events()}
+    return sorted(events.values(), key=lambda event: event.offset)
+
+
 def distinct(pipe):
-    """The topic as the sink would leave it: for where a kill makes a resend legitimate."""
-    return [text for _, _, text in {(event.file_id, event.offset, event.text) for event in pipe.events()}]
+    return [event.text for event in distinct_events(pipe)]
 
 
 def wait_distinct(pipe):
@@ -62,6 +67,10 @@ def wait_arrival(pipe, lines):
 
 def file_ids(pipe, prefix=""):
     return {event.file_id for event in pipe.events() if event.text.startswith(prefix)}
+
+
+def sources_of(pipe):
+    return [record.headers["source"].decode() for record in pipe.kafka.records(pipe.topic)]
 
 
 def status(agent):

@@ -1,8 +1,6 @@
 #include "sink/verify/coverage.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
-
-#include <cmocka.h>
 
 #define SEED 20270102
 #define FILE_SIZE 300
@@ -44,7 +42,7 @@ static void check_random_documents(unsigned *seed)
     coverage_free(&coverage);
 }
 
-static void ranges_agree_with_a_count_of_every_byte(UNUSED void **state)
+TEST(ranges_agree_with_a_count_of_every_byte)
 {
     unsigned seed = SEED;
     print_message("seed %u\n", seed);
@@ -52,7 +50,7 @@ static void ranges_agree_with_a_count_of_every_byte(UNUSED void **state)
         check_random_documents(&seed);
 }
 
-static void a_whole_file_takes_no_memory_however_many_lines_were_filtered(UNUSED void **state)
+TEST(a_whole_file_takes_no_memory_however_many_lines_were_filtered)
 {
     struct coverage coverage = {0};
     for (int64_t offset = 10; offset < 1000000; offset += 20)

@@ -1,9 +1,7 @@
 #include "sink/template.h"
 #include "tests/fuzz/documents.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
-
-#include <cmocka.h>
 
 #define READ_TIME "2027-01-02T14:35:11.000Z"
 #define QUOTED_READ_TIME "'2027-01-02T14:35:11.000Z'"
@@ -67,7 +65,7 @@ static void assert_unparsed(const char *parser, const char *line)
         FIELDS("log.flags", "['unparsed']", "data", "", "log.level", "", "@timestamp", QUOTED_READ_TIME));
 }
 
-static void a_plain_line_has_the_ecs_shape(UNUSED void **state)
+TEST(a_plain_line_has_the_ecs_shape)
 {
     build((struct block){0}, (struct event){.text = SPAN("hi"), .offset = 7, .covers_from = 7});
     assert_string_equal(buf_text(&document), "{\"@timestamp\":\"" READ_TIME
@@ -86,7 +84,7 @@ static void a_plain_line_has_the_ecs_shape(UNUSED void **state)
     assert_parses("nonesuch", "hi", FIELDS("message", "'hi'", "log.flags", "['unknown_parser']"));
 }
 
-static void static_fields_nest_and_those_that_would_collide_become_labels(UNUSED void **state)
+TEST(static_fields_nest_and_those_that_would_collide_become_labels)
 {
     const struct field fields[] = {
         {SPAN("k.pod.name"), SPAN("p")}, {SPAN("k-x"), SPAN("x")},       {SPAN("k.ns"), SPAN("n")},
@@ -102,7 +100,7 @@ static void static_fields_nest_and_those_that_would_collide_become_labels(UNUSED
     }
 }
 
-static void json_keeps_its_values_and_cannot_set_our_fields(UNUSED void **state)
+TEST(json_keeps_its_values_and_cannot_set_our_fields)
 {
     assert_parses("json",
                   "{'ts':1700000000.5,'level':'warn','msg':'a\\u00e9','n':1700000000123456789,'f':1.0e999,'o'"
@@ -122,7 +120,7 @@ static void json_keeps_its_values_and_cannot_set_our_fields(UNUSED void **state)
     assert_unparsed("json", "[1]");
 }
 
-static void typed_keys_become_fields_and_misfits_stay_in_data(UNUSED void **state)
+TEST(typed_keys_become_fields_and_misfits_stay_in_data)
 {
     assert_parses("typed",
                   "{'text':'t','code':'200','took':1.5,'n':-9223372036854775808,'ok':'true','peer':'::1','"
@@ -140,7 +138,7 @@ static void typed_keys_become_fields_and_misfits_stay_in_data(UNUSED void **stat
     assert_parses("typed", "{'text':''}", FIELDS("message", "''", "event.original", "'{\\'text\\':\\'\\'}'"));
 }
 
-static void logfmt_reads_pairs_and_not_sentences(UNUSED void **state)
+TEST(logfmt_reads_pairs_and_not_sentences)
 {
     assert_parses(
         "logfmt",
@@ -153,7 +151,7 @@ static void logfmt_reads_pairs_and_not_sentences(UNUSED void **state)
     assert_unparsed("logfmt", "level=info msg='open");
 }
 
-static void syslog_reads_all_three_forms(UNUSED void **state)
+TEST(syslog_reads_all_three_forms)
 {
     assert_parses("syslog", "Dec  9 06:55:46 gw sshd(pam_unix)[24200]: check: pass",
                   FIELDS("@timestamp", "'2026-12-09T06:55:46.000Z'", "log.syslog", "{'hostname':'gw'}",
@@ -170,7 +168,7 @@ static void syslog_reads_all_three_forms(UNUSED void **state)
     assert_unparsed("syslog", "<13>December came");
 }
 
-static void access_logs_get_ecs_names(UNUSED void **state)
+TEST(access_logs_get_ecs_names)
 {
     assert_parses("access",
                   "10.0.0.1 - bob [10/Oct/2026:13:55:36 -0700] 'GET /a b?c=\\'d HTTP/1.1' 200 23 'http://r/' "
@@ -186,7 +184,7 @@ static void access_logs_get_ecs_names(UNUSED void **state)
     assert_unparsed("access", "10.0.0.1 - - [10/Oct/2026:13:55:36 +0000] 'GET / HTTP/1.1' fine 3");
 }
 
-static void captures_follow_the_key_rule_and_runaway_patterns_are_flagged(UNUSED void **state)
+TEST(captures_follow_the_key_rule_and_runaway_patterns_are_flagged)
 {
     assert_parses("mine", "2026-08-01 12:00:00,5 WARN 007 [bob] text",
                   FIELDS("@timestamp", "'2026-08-01T10:00:00.500Z'", "log.level", "'WARN'", "n", "7",
@@ -208,7 +206,7 @@ static void assert_foreign(const char *value, const char *const *fields)
     assert_fields(fields);
 }
 
-static void other_producers_records_carry_their_place_in_kafka(UNUSED void **state)
+TEST(other_producers_records_carry_their_place_in_kafka)
 {
     assert_foreign("text\n",
                    FIELDS("message", "'text'", "log", "", "host", "", "@timestamp", QUOTED_READ_TIME));
@@ -219,7 +217,7 @@ static void other_producers_records_carry_their_place_in_kafka(UNUSED void **sta
                           "data_unindexed", "{'_id':1,'kafka':2}"));
 }
 
-static void ids_follow_values_and_not_their_spelling(UNUSED void **state)
+TEST(ids_follow_values_and_not_their_spelling)
 {
     struct conf_list fields = {(const char *[]){"e.id", "n"}, 2};
     AUTO_BUF a = {0};
@@ -234,7 +232,7 @@ static void ids_follow_values_and_not_their_spelling(UNUSED void **state)
     assert_false(span_equal(buf_span(&a), buf_span(&b)));
 }
 
-static void a_bad_parser_is_refused_with_its_cause(UNUSED void **state)
+TEST(a_bad_parser_is_refused_with_its_cause)
 {
     static const char *const cases[][2] = {
         {"{name: a}", "needs patterns"},
@@ -271,7 +269,7 @@ static void assert_mapped(struct template_options options, const char *message, 
                          options.kind == TEMPLATE_DATA_STREAM ? "{}" : ""));
 }
 
-static void the_template_uses_only_types_that_the_server_has(UNUSED void **state)
+TEST(the_template_uses_only_types_that_the_server_has)
 {
     assert_mapped((struct template_options){.opensearch = true, .major = 3}, "'match_only_text'",
                   "'flat_object'");

@@ -1,10 +1,8 @@
 #include "common/clock.h"
 #include "sink/parse/event_time.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
 #include <time.h>
-
-#include <cmocka.h>
 
 #define NOW "2027-01-02T14:35:11Z"
 
@@ -24,7 +22,7 @@ static void assert_time(const char *zone, const char *format, const char *read_a
     assert_string_equal(text, expected ? expected : "refused");
 }
 
-static void iso_stamps_and_epoch_numbers_need_no_format(UNUSED void **state)
+TEST(iso_stamps_and_epoch_numbers_need_no_format)
 {
     static const char *const cases[][2] = {
         {"2026-08-01 10:00:00,25", "2026-08-01T10:00:00.250Z"},
@@ -46,7 +44,7 @@ static void iso_stamps_and_epoch_numbers_need_no_format(UNUSED void **state)
         assert_time("UTC", NULL, NOW, cases[i][0], cases[i][1]);
 }
 
-static void layouts_read_fractions_offsets_and_zone_names(UNUSED void **state)
+TEST(layouts_read_fractions_offsets_and_zone_names)
 {
     assert_time("UTC", "unix_ms", NOW, "1500", "1970-01-01T00:00:01.500Z");
     assert_time("UTC", "%d/%m/%y %I:%M:%S,%f %p", NOW, "01/08/26 01:02:03,04 PM", "2026-08-01T13:02:03.040Z");
@@ -58,7 +56,7 @@ static void layouts_read_fractions_offsets_and_zone_names(UNUSED void **state)
     assert_time("UTC", "%d/%m/%Y", NOW, "31/04/2026", NULL);
 }
 
-static void a_missing_year_comes_from_the_read_time(UNUSED void **state)
+TEST(a_missing_year_comes_from_the_read_time)
 {
     assert_time("UTC", "%b %e %T", "2027-01-01T00:00:05Z", "Dec 31 23:59:58", "2026-12-31T23:59:58.000Z");
     assert_time("UTC", "%b %e %T", "2026-12-31T23:59:58Z", "Jan  1 00:00:05", "2027-01-01T00:00:05.000Z");
@@ -66,7 +64,7 @@ static void a_missing_year_comes_from_the_read_time(UNUSED void **state)
     assert_time("UTC", "%b %e %T", NOW, "Feb 29 12:00:00", "2024-02-29T12:00:00.000Z");
 }
 
-static void repeated_and_skipped_hours_take_the_offset_from_before_the_change(UNUSED void **state)
+TEST(repeated_and_skipped_hours_take_the_offset_from_before_the_change)
 {
     assert_time("Europe/Berlin", NULL, NOW, "2026-01-15 12:00:00", "2026-01-15T11:00:00.000Z");
     assert_time("Europe/Berlin", NULL, NOW, "2026-08-15 12:00:00", "2026-08-15T10:00:00.000Z");
@@ -77,7 +75,7 @@ static void repeated_and_skipped_hours_take_the_offset_from_before_the_change(UN
 }
 
 /* The years reach past those that the files list, into their yearly rules. */
-static void zones_agree_with_libc(UNUSED void **state)
+TEST(zones_agree_with_libc)
 {
     static const char *const names[] = {"America/New_York", "Europe/Dublin",     "Australia/Lord_Howe",
                                         "America/Nuuk",     "Asia/Kolkata",      "Asia/Jerusalem",

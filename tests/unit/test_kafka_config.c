@@ -1,8 +1,6 @@
 #include "agent/producer.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
-
-#include <cmocka.h>
 
 static struct producer_config *load(const char *rest, struct buf *error)
 {
@@ -10,7 +8,7 @@ static struct producer_config *load(const char *rest, struct buf *error)
     return conf_load_text(&producer_table, "k.yaml", span_of(yaml), error);
 }
 
-static void bad_settings_are_refused_at_their_line_without_their_value(UNUSED void **state)
+TEST(bad_settings_are_refused_at_their_line_without_their_value)
 {
     static const char *const cases[][2] = {
         {"properties:\n  linger.ms: 1\n  acks: 1", "k.yaml:4: properties.acks: this cannot be changed"},
@@ -45,7 +43,7 @@ static void assert_property(const rd_kafka_conf_t *conf, const char *name, const
     assert_string_equal(value, expected);
 }
 
-static void properties_tune_the_client_and_verification_stays_on(UNUSED void **state)
+TEST(properties_tune_the_client_and_verification_stays_on)
 {
     AUTO_BUF error = {0};
     struct producer_config *config = load("tls: true\nsasl: {mechanism: PLAIN, username: a, password: b}\n"

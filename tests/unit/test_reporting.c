@@ -2,10 +2,8 @@
 #include "common/clock.h"
 #include "common/metrics.h"
 #include "common/table.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
-
-#include <cmocka.h>
 
 COUNTER(plain, "test_plain_total", "A counter.");
 GAUGE(waited, "test_waited_seconds", "A duration.");
@@ -31,7 +29,7 @@ static void write_sample(bool as_json, struct buf *out)
     report_finish(report, out);
 }
 
-static void a_table_is_aligned_and_safe_for_a_terminal(UNUSED void **state)
+TEST(a_table_is_aligned_and_safe_for_a_terminal)
 {
     AUTO_BUF out = {0};
     write_sample(false, &out);
@@ -45,7 +43,7 @@ static void a_table_is_aligned_and_safe_for_a_terminal(UNUSED void **state)
                                         "Done.\n");
 }
 
-static void the_same_report_is_one_json_object(UNUSED void **state)
+TEST(the_same_report_is_one_json_object)
 {
     AUTO_BUF out = {0};
     write_sample(true, &out);
@@ -61,7 +59,7 @@ static bool rendered(const char *line)
     return strstr(buf_text(&out), line) != NULL;
 }
 
-static void metrics_are_printed_with_escaped_labels(UNUSED void **state)
+TEST(metrics_are_printed_with_escaped_labels)
 {
     metric_add(&plain, 3);
     metric_set(&waited, 1500);
@@ -73,7 +71,7 @@ static void metrics_are_printed_with_escaped_labels(UNUSED void **state)
     assert_false(rendered("\ntest_by_name{"));
 }
 
-static void labels_past_the_limit_share_one_series(UNUSED void **state)
+TEST(labels_past_the_limit_share_one_series)
 {
     for (int i = 0; i < METRIC_SERIES_MAX + 50; i++) {
         AUTO_FREE char *name = xasprintf("%d", i);

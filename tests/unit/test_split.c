@@ -1,11 +1,9 @@
 /* Halving random blocks down to the smallest pieces keeps their text, their coverage and distinct offsets. */
 #include "agent/produce/split.h"
 #include "common/escape.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
 #include <stdio.h>
-
-#include <cmocka.h>
 
 static unsigned seed;
 
@@ -81,7 +79,7 @@ static void halve_to_the_end(const struct block *block, struct tally *tally)
     }
 }
 
-static void halves_hold_what_the_whole_held(UNUSED void **state)
+TEST(halves_hold_what_the_whole_held)
 {
     size_t pieces = 0;
     for (int round = 0; round < 2000; round++) {
@@ -103,8 +101,7 @@ static void halves_hold_what_the_whole_held(UNUSED void **state)
 
 int main(void)
 {
-    const char *given = getenv("SEED");
-    seed = given ? (unsigned)strtoul(given, NULL, 10) : 1;
+    seed = number_from_environment("SEED", 1);
     printf("SEED=%u\n", seed);
     const struct CMUnitTest tests[] = {cmocka_unit_test(halves_hold_what_the_whole_held)};
     return cmocka_run_group_tests(tests, NULL, NULL);

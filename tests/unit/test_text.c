@@ -6,11 +6,9 @@
 #include "common/timestamp.h"
 #include "common/vectors.h"
 #include "tests/fuzz/oracles.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
 #include <time.h>
-
-#include <cmocka.h>
 
 #define SEED 20270102
 
@@ -30,7 +28,7 @@ static void assert_escapes_as_the_oracle_does(struct span given)
     vectors_forbidden = false;
 }
 
-static void vector_and_portable_escaping_equal_the_plain_version(UNUSED void **state)
+TEST(vector_and_portable_escaping_equal_the_plain_version)
 {
     static const char *const pieces[] = {"\"",   "\\", "\n", "\x1f", " ",    "#",    "]",
                                          "\x7f", "é",  "€",  "😀",    "\xff", "\x80", "\xe2\x82"};
@@ -45,7 +43,7 @@ static void vector_and_portable_escaping_equal_the_plain_version(UNUSED void **s
     }
 }
 
-static void every_lead_and_second_byte_is_judged_rightly_at_the_edges_of_vectors(UNUSED void **state)
+TEST(every_lead_and_second_byte_is_judged_rightly_at_the_edges_of_vectors)
 {
     static const size_t places[] = {0, 29, 31, 62, 66, 67, 68};
     char text[70];
@@ -61,7 +59,7 @@ static void every_lead_and_second_byte_is_judged_rightly_at_the_edges_of_vectors
     }
 }
 
-static void the_scanner_refuses_what_lenient_parsers_take(UNUSED void **state)
+TEST(the_scanner_refuses_what_lenient_parsers_take)
 {
     static const char *const wrong[] = {"",           "007",   "1.",         "-.5",          "+1",
                                         "1e",         "NaN",   "true story", "2024-01-02 x", "[1,]",
@@ -76,7 +74,7 @@ static void the_scanner_refuses_what_lenient_parsers_take(UNUSED void **state)
     assert_false(json_parse(buf_span(&deep), &value));
 }
 
-static void values_are_found_as_their_original_bytes(UNUSED void **state)
+TEST(values_are_found_as_their_original_bytes)
 {
     struct span object = SPAN(
         "{\"a\":1, \"a.b\":1700000000123456789, \"c\":{\"d.e\":\"\\u00e9\\ud83d\\ude00\\ud800\\u0000\\n\"}}");
@@ -89,7 +87,7 @@ static void values_are_found_as_their_original_bytes(UNUSED void **state)
     assert_true(span_equal(buf_span(&text), SPAN("é😀\xef\xbf\xbd\0\n")));
 }
 
-static void every_day_is_written_as_libc_writes_it_and_read_back(UNUSED void **state)
+TEST(every_day_is_written_as_libc_writes_it_and_read_back)
 {
     for (time_t seconds = -9000000000; seconds < 9000000000; seconds += SECONDS_PER_DAY - 1) {
         char ours[TIMESTAMP_LEN_MAX + 1] = "", theirs[64];
@@ -102,7 +100,7 @@ static void every_day_is_written_as_libc_writes_it_and_read_back(UNUSED void **s
     }
 }
 
-static void stamps_that_name_no_instant_are_refused(UNUSED void **state)
+TEST(stamps_that_name_no_instant_are_refused)
 {
     static const char *const wrong[] = {
         "2027-02-29T00:00:00Z", "2100-02-29T00:00:00Z",  "2027-13-01T00:00:00Z", "2027-01-02T24:00:00Z",
@@ -127,7 +125,7 @@ static enum match match_all(const char *source, struct span text, struct buf *fo
     return match;
 }
 
-static void patterns_match_characters_in_utf8_and_bytes_elsewhere(UNUSED void **state)
+TEST(patterns_match_characters_in_utf8_and_bytes_elsewhere)
 {
     static const char *const cases[][3] = {{"k=.", "k=é k=€", "[k=é][k=€]"},
                                            {"k=\\S+", "k=a\xffz end", "[k=a\xffz]"},
@@ -140,7 +138,7 @@ static void patterns_match_characters_in_utf8_and_bytes_elsewhere(UNUSED void **
     }
 }
 
-static void runaway_patterns_give_up_and_fair_ones_finish_on_long_lines(UNUSED void **state)
+TEST(runaway_patterns_give_up_and_fair_ones_finish_on_long_lines)
 {
     AUTO_BUF line = {0};
     AUTO_BUF found = {0};
