@@ -36,8 +36,9 @@ def wait_for_event(pipe, text):
 
 
 def shipped(pipe, **source):
+    """In the file's order: a topic that is only just made may refuse the first batch, and take it later."""
     pipe.agent(source=source).once()
-    return [(event.text, set(event.flags)) for event in pipe.events()]
+    return [(event.text, set(event.flags)) for event in sorted(pipe.events(), key=lambda event: event.offset)]
 
 
 @pytest.mark.parametrize("interrupt", ["stop", "kill"])
@@ -150,8 +151,7 @@ def test_the_first_line_after_a_byte_order_mark_parses(pipe):
 def test_a_named_encoding_is_read_as_text(pipe, encoding):
     lines = numbered(20000, "日志")
     (pipe.logs / "app.log").write_bytes("".join(f"{line}\r\n" for line in lines).encode(encoding))
-    pipe.agent(source={"encoding": encoding}).once()
-    assert pipe.produced() == lines
+    assert shipped(pipe, encoding=encoding) == [(line, set()) for line in lines]
 
 
 def test_invalid_bytes_in_a_line_and_a_file_name_lose_nothing(pipe):
