@@ -8,6 +8,9 @@
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(free_pointee)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+/* Inlines all that a hot function calls, across files where the build has LTO. */
+#define FLATTEN __attribute__((flatten))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PACKED __attribute__((packed))
 #define UNUSED __attribute__((unused))
@@ -36,10 +39,14 @@ static inline void free_pointee(void *pointer)
         size_t count; \
         size_t room;  \
     }
-#define VEC_PUSH(vec, ...)                                                                                \
-    do {                                                                                                  \
-        (vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->room, sizeof(typeof(*(vec)->items))); \
-        (vec)->items[(vec)->count++] = (__VA_ARGS__);                                                     \
+/* Where the next item goes, for filling it in place; the caller then adds to `count`. */
+#define VEC_NEXT(vec)                                                                                     \
+    (((vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->room, sizeof(typeof(*(vec)->items)))) + \
+     (vec)->count)
+#define VEC_PUSH(vec, ...)                            \
+    do {                                              \
+        (void)VEC_NEXT(vec);                          \
+        (vec)->items[(vec)->count++] = (__VA_ARGS__); \
     } while (0)
 #define VEC_FOREACH(item, vec) \
     for (__auto_type item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)

@@ -16,6 +16,19 @@ bool span_to_u64(struct span digits, uint64_t *value)
     return digits.len > 0;
 }
 
+char *put_decimal(char *to, uint64_t number)
+{
+    char *end = to + 1;
+    for (uint64_t power = 10; number >= power && end < to + DECIMAL_MAX; power *= 10)
+        end++;
+    char *at = end;
+    for (; number >= 10; number /= 100)
+        put_two_digits(at -= 2, (unsigned)(number % 100));
+    if (at > to)
+        *to = (char)('0' + number);
+    return end;
+}
+
 void buf_grow(struct buf *buf, size_t extra)
 {
     buf->room = MAX(MAX(buf->len + extra, buf->room + buf->room / 2), 64);

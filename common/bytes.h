@@ -68,17 +68,18 @@ static inline struct span without_bom(struct span text)
 
 #define DECIMAL_MAX 20
 
-/* Needs room for DECIMAL_MAX bytes, whatever the number. Returns the end of its digits. */
-static inline char *put_decimal(char *to, uint64_t number)
+/* For a number below 100. */
+static inline void put_two_digits(char *to, unsigned number)
 {
-    char digits[2 * DECIMAL_MAX];
-    char *end = digits + DECIMAL_MAX, *first = end;
-    do {
-        *--first = (char)('0' + number % 10);
-    } while (number /= 10);
-    memcpy(to, first, DECIMAL_MAX);
-    return to + (end - first);
+#define TEN(tens) tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+    static const char pairs[] =
+        TEN("0") TEN("1") TEN("2") TEN("3") TEN("4") TEN("5") TEN("6") TEN("7") TEN("8") TEN("9");
+#undef TEN
+    memcpy(to, pairs + 2 * number, 2);
 }
+
+/* Returns the end of the digits. */
+char *put_decimal(char *to, uint64_t number);
 
 /* Decimal digits and nothing else. */
 MUST_CHECK bool span_to_u64(struct span digits, uint64_t *value);

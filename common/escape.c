@@ -61,8 +61,6 @@ struct stride {
     find_specials *find;
 };
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 /* Writes the stride at `at` from its byte `next` on. */
 static ALWAYS_INLINE char *put_stride(char *to, const char *at, size_t next, uint64_t specials,
                                       struct stride stride)

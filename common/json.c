@@ -27,18 +27,21 @@ static const char *skip_escape(const char *at, const char *end)
     return at + 6;
 }
 
-static inline const char *skip_string(const char *at, const char *end, bool *escaped)
+static __attribute__((noinline)) const char *skip_escaped_string(const char *at, const char *end)
 {
-    for (at++; at;) {
-        at = scan_to_json_special(at, end);
-        if (at < end && *at == '"')
-            return at + 1;
-        if (at == end || *at != '\\')
+    while (at < end && *at == '\\') {
+        if (!(at = skip_escape(at, end)))
             return NULL;
-        *escaped = true;
-        at = skip_escape(at, end);
+        at = scan_to_json_special(at, end);
     }
-    return NULL;
+    return at < end && *at == '"' ? at + 1 : NULL;
+}
+
+static ALWAYS_INLINE const char *skip_string(const char *at, const char *end, bool *escaped)
+{
+    at = scan_to_json_special(at + 1, end);
+    *escaped = at == end || *at != '"';
+    return *escaped ? skip_escaped_string(at, end) : at + 1;
 }
 
 static inline const char *skip_digits(const char *at, const char *end)
@@ -66,7 +69,7 @@ static inline const char *skip_word(const char *at, const char *end, struct span
 }
 
 /* Skips a member's name and the colon, up to its value. */
-static inline const char *skip_key(const char *at, const char *end, struct json_value *key)
+static ALWAYS_INLINE const char *skip_key(const char *at, const char *end, struct json_value *key)
 {
     *key = (struct json_value){.raw = SPAN("\"\""), .type = JSON_STRING};
     const char *after = at < end && *at == '"' ? skip_string(at, end, &key->escaped) : NULL;
@@ -79,8 +82,8 @@ static inline const char *skip_key(const char *at, const char *end, struct json_
 
 static const char *skip_container(const char *at, const char *end, int depth);
 
-static inline __attribute__((always_inline)) const char *skip_value(const char *at, const char *end,
-                                                                    int depth, struct json_value *value)
+static ALWAYS_INLINE const char *skip_value(const char *at, const char *end, int depth,
+                                            struct json_value *value)
 {
     if (!at || at == end)
         return NULL;
@@ -193,7 +196,7 @@ bool json_parse(struct span text, struct json_value *value)
     return after && skip_space(after, end) == end;
 }
 
-bool json_find(struct span object, struct span path, struct json_value *value)
+FLATTEN bool json_find(struct span object, struct span path, struct json_value *value)
 {
     struct json_reader reader = json_members(object);
     for (struct json_value key, member; json_next_member(&reader, &key, &member);) {

@@ -28,9 +28,14 @@ static void grow(struct map *map)
     free(old.buckets);
 }
 
+struct map_entry *map_find(const struct map *map, struct span key)
+{
+    return map->count ? *find_link(map, key, (uint32_t)hash_bytes(key, 0)) : NULL;
+}
+
 void *map_get(const struct map *map, struct span key)
 {
-    struct map_entry *entry = map->count ? *find_link(map, key, (uint32_t)hash_bytes(key, 0)) : NULL;
+    struct map_entry *entry = map_find(map, key);
     return entry ? entry->value : NULL;
 }
 

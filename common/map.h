@@ -25,6 +25,7 @@ struct map {
     for (struct map_entry *entry = map_next(map, NULL), *entry##_next = NULL; \
          (entry) && (entry##_next = map_next(map, entry), true); (entry) = entry##_next)
 
+struct map_entry *map_find(const struct map *map, struct span key);
 void *map_get(const struct map *map, struct span key);
 /* Adds or replaces. */
 struct map_entry *map_put(struct map *map, struct span key, void *value);

@@ -126,30 +126,24 @@ struct civil_time timestamp_to_civil(int64_t time_ns)
                                .has_offset = true};
 }
 
-static inline void put_two(char *out, unsigned value)
-{
-    out[0] = (char)('0' + value / 10);
-    out[1] = (char)('0' + value % 10);
-}
-
-size_t timestamp_format(int64_t time_ns, char out[TIMESTAMP_LEN_MAX])
+FLATTEN size_t timestamp_format(int64_t time_ns, char out[TIMESTAMP_LEN_MAX])
 {
     static const char form[20] = "YYYY-MM-DDThh:mm:ss.";
     struct civil_time time = timestamp_to_civil(time_ns);
     memcpy(out, form, sizeof form);
-    put_two(out, (unsigned)time.year / 100);
-    put_two(out + 2, (unsigned)time.year % 100);
-    put_two(out + 5, (unsigned)time.month);
-    put_two(out + 8, (unsigned)time.day);
-    put_two(out + 11, (unsigned)time.hour);
-    put_two(out + 14, (unsigned)time.minute);
-    put_two(out + 17, (unsigned)time.second);
+    put_two_digits(out, (unsigned)time.year / 100);
+    put_two_digits(out + 2, (unsigned)time.year % 100);
+    put_two_digits(out + 5, (unsigned)time.month);
+    put_two_digits(out + 8, (unsigned)time.day);
+    put_two_digits(out + 11, (unsigned)time.hour);
+    put_two_digits(out + 14, (unsigned)time.minute);
+    put_two_digits(out + 17, (unsigned)time.second);
     size_t len = sizeof form;
     unsigned rest = (unsigned)time.nanos;
     do {
         unsigned group = rest / 1000000;
         out[len] = (char)('0' + group / 100);
-        put_two(out + len + 1, group % 100);
+        put_two_digits(out + len + 1, group % 100);
         len += 3;
         rest = rest % 1000000 * 1000;
     } while (rest);

@@ -44,10 +44,11 @@ enum claim_fit claims_add(struct claims *claims, enum claim_kind kind, struct sp
             return has_twin(claims, key, &claim) ? CLAIM_TWIN : CLAIM_LATER;
         claims->all.items[key->last].next = position;
     } else {
-        VEC_PUSH(&claims->keys,
-                 (struct claim_key){.kind = kind, .name_len = (uint8_t)name.len, .first = position});
-        *slot = (uint16_t)claims->keys.count;
-        key = &claims->keys.items[*slot - 1];
+        key = VEC_NEXT(&claims->keys);
+        *slot = (uint16_t)++claims->keys.count;
+        key->kind = kind;
+        key->first = position;
+        key->name_len = name.len;
         memcpy(key->name, name.data, name.len);
     }
     key->last = position;

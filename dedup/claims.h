@@ -38,7 +38,7 @@ struct claim {
 struct claim_key {
     enum claim_kind kind;
     char name[CLAIM_NAME_MAX];
-    uint8_t name_len;
+    size_t name_len;
     struct file_label label;
     uint32_t first;
     uint32_t last;

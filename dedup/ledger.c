@@ -40,23 +40,6 @@ static const char merge_script[] =
     "return table.concat(held)\n";
 _Static_assert(DONE_HASHES_MAX *HASH_BYTES == 512, "the script trims the hashes");
 
-void ledger_open(struct ledger *ledger, const struct redis_config *config, const char *group)
-{
-    *ledger = (struct ledger){.redis = {.config = config}, .group = group, .script = {.text = merge_script}};
-}
-
-void ledger_close(struct ledger *ledger)
-{
-    redis_close(&ledger->redis);
-    buf_free(&ledger->words);
-}
-
-static void add_number(struct buf *out, uint64_t value, int bytes)
-{
-    uint64_t big_endian = htobe64(value);
-    buf_add(out, span_after(MAP_KEY(big_endian), sizeof big_endian - (size_t)bytes));
-}
-
 static void add_key_prefix(struct buf *out, struct span group, enum claim_kind kind)
 {
     static const char *const kinds[] = {
@@ -64,6 +47,28 @@ static void add_key_prefix(struct buf *out, struct span group, enum claim_kind k
     buf_add(out, SPAN("logonce:"));
     buf_add(out, group);
     buf_add(out, span_of(kinds[kind]));
+}
+
+void ledger_open(struct ledger *ledger, const struct redis_config *config, const char *group)
+{
+    *ledger = (struct ledger){.redis = {.config = config}, .group = group, .script = {.text = merge_script}};
+    for (size_t kind = 0; kind < LENGTH_OF(ledger->key_prefixes); kind++)
+        add_key_prefix(&ledger->key_prefixes[kind], span_of(group), (enum claim_kind)kind);
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    redis_close(&ledger->redis);
+    for (size_t kind = 0; kind < LENGTH_OF(ledger->key_prefixes); kind++)
+        buf_free(&ledger->key_prefixes[kind]);
+    buf_free(&ledger->words.text);
+    buf_free(&ledger->argument);
+}
+
+static void add_number(struct buf *out, uint64_t value, int bytes)
+{
+    uint64_t big_endian = htobe64(value);
+    buf_add(out, span_after(MAP_KEY(big_endian), sizeof big_endian - (size_t)bytes));
 }
 
 static void add_done_hashes(struct buf *out, const struct claims *claims, const struct claim_key *key,
@@ -122,30 +127,25 @@ static bool read_entry(struct span entry, struct ledger_file *file, struct span 
     return !cursor.failed && version == ENTRY_VERSION;
 }
 
-static redisReply *merge(struct ledger *ledger, const struct claims *claims, size_t first, size_t count,
-                         bool done)
+FLATTEN static redisReply *merge(struct ledger *ledger, const struct claims *claims, size_t first,
+                                 size_t count, bool done)
 {
     const struct claim_key *keys = claims->keys.items + first;
-    struct buf *text = &ledger->words;
-    size_t ends[2 * KEYS_PER_CALL + 1];
-    size_t word_count = 0;
-    text->len = 0;
-    for (size_t i = 0; i < count; i++) {
-        add_key_prefix(text, span_of(ledger->group), keys[i].kind);
-        buf_add(text, (struct span){keys[i].name, keys[i].name_len});
-        ends[word_count++] = text->len;
-    }
-    buf_add_decimal(text, (uint64_t)(ledger->redis.config->ttl / SECONDS));
-    ends[word_count++] = text->len;
+    struct redis_words *words = &ledger->words;
+    struct buf *argument = &ledger->argument;
+    words->text.len = words->count = argument->len = 0;
+    for (size_t i = 0; i < count; i++)
+        redis_add_word(words, buf_span(&ledger->key_prefixes[keys[i].kind]),
+                       (struct span){keys[i].name, keys[i].name_len});
+    buf_add_decimal(argument, (uint64_t)(ledger->redis.config->ttl / SECONDS));
+    redis_add_word(words, buf_span(argument), SPAN(""));
     int64_t now_ns = clock_wall_ns();
     for (size_t i = 0; i < count; i++) {
-        add_argument(text, claims, &keys[i], done, now_ns);
-        ends[word_count++] = text->len;
+        argument->len = 0;
+        add_argument(argument, claims, &keys[i], done, now_ns);
+        redis_add_word(words, buf_span(argument), SPAN(""));
     }
-    struct span words[LENGTH_OF(ends)];
-    for (size_t i = 0; i < word_count; i++)
-        words[i] = span_between(text->data + (i ? ends[i - 1] : 0), text->data + ends[i]);
-    return redis_run(&ledger->redis, &ledger->script, words, count, word_count);
+    return redis_run(&ledger->redis, &ledger->script, words, count);
 }
 
 static void judge(struct claims *claims, const struct claim_key *key, struct span held)

@@ -14,7 +14,9 @@ struct ledger {
     /* Private. */
     const char *group;
     struct redis_script script;
-    struct buf words;
+    struct buf key_prefixes[CLAIM_ID + 1];
+    struct redis_words words;
+    struct buf argument;
 };
 
 /* Borrows both, and connects on first use. */

@@ -44,20 +44,26 @@ static redisReply *exchange_securely(struct redis *redis, struct span command)
     return reply;
 }
 
-/* Returns error replies too. */
-static redisReply *exchange(struct redis *redis, const struct span *head, size_t head_count,
-                            const struct span *tail, size_t tail_count)
+void redis_add_word(struct redis_words *words, struct span start, struct span rest)
 {
-    AUTO_BUF command = {0};
-    buf_printf(&command, "*%zu\r\n", head_count + tail_count);
-    for (size_t i = 0; i < head_count + tail_count; i++) {
-        struct span word = i < head_count ? head[i] : tail[i - head_count];
-        buf_add_char(&command, '$');
-        buf_add_decimal(&command, word.len);
-        buf_add(&command, SPAN("\r\n"));
-        buf_add(&command, word);
-        buf_add(&command, SPAN("\r\n"));
-    }
+    char *to = buf_reserve(&words->text, start.len + rest.len + DECIMAL_MAX + strlen("$\r\n\r\n"));
+    *to++ = '$';
+    to = mempcpy(put_decimal(to, start.len + rest.len), "\r\n", 2);
+    to = mempcpy(mempcpy(mempcpy(to, start.data, start.len), rest.data, rest.len), "\r\n", 2);
+    words->text.len = (size_t)(to - words->text.data);
+    words->count++;
+}
+
+/* Returns error replies too. `tail` may be NULL. */
+static redisReply *exchange(struct redis *redis, const struct span *head, size_t head_count,
+                            const struct redis_words *tail)
+{
+    struct redis_words words = {0};
+    buf_printf(&words.text, "*%zu\r\n", head_count + (tail ? tail->count : 0));
+    for (size_t i = 0; i < head_count; i++)
+        redis_add_word(&words, head[i], SPAN(""));
+    AUTO_BUF command = words.text;
+    buf_add(&command, tail ? buf_span(&tail->text) : SPAN(""));
     if (redis->tls)
         return exchange_securely(redis, buf_span(&command));
     void *reply = NULL;
@@ -90,7 +96,7 @@ static redisReply *unless_error(struct redis *redis, redisReply *reply)
 
 static redisReply *command(struct redis *redis, const struct span *words, size_t count)
 {
-    return unless_error(redis, exchange(redis, words, count, NULL, 0));
+    return unless_error(redis, exchange(redis, words, count, NULL));
 }
 
 static bool log_in(struct redis *redis, const char *username, const char *password)
@@ -144,7 +150,7 @@ static bool select_database(struct redis *redis)
 /* A user who may not ask is let through: a write to the wrong kind of server fails by itself. */
 static bool is_lone_master(struct redis *redis)
 {
-    AUTO_REPLY *reply = exchange(redis, &SPAN("INFO"), 1, NULL, 0);
+    AUTO_REPLY *reply = exchange(redis, &SPAN("INFO"), 1, NULL);
     if (!reply)
         return false;
     const char *info = reply->str ? reply->str : "";
@@ -216,18 +222,18 @@ static bool load_script(struct redis *redis, struct redis_script *script)
     return reply;
 }
 
-redisReply *redis_run(struct redis *redis, struct redis_script *script, const struct span *words,
-                      size_t key_count, size_t count)
+redisReply *redis_run(struct redis *redis, struct redis_script *script, const struct redis_words *words,
+                      size_t key_count)
 {
     if (!redis_connect(redis) || (!script->sha[0] && !load_script(redis, script)))
         return NULL;
     char number[24];
     snprintf(number, sizeof number, "%zu", key_count);
     struct span head[] = {SPAN("EVALSHA"), span_of(script->sha), span_of(number)};
-    redisReply *reply = exchange(redis, head, LENGTH_OF(head), words, count);
+    redisReply *reply = exchange(redis, head, LENGTH_OF(head), words);
     if (reply && reply->type == REDIS_REPLY_ERROR && span_starts_with(redis_text(reply), SPAN("NOSCRIPT"))) {
         freeReplyObject(reply);
-        reply = load_script(redis, script) ? exchange(redis, head, LENGTH_OF(head), words, count) : NULL;
+        reply = load_script(redis, script) ? exchange(redis, head, LENGTH_OF(head), words) : NULL;
     }
     return unless_error(redis, reply);
 }

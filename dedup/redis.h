@@ -64,9 +64,18 @@ void redis_close(struct redis *redis);
 redisReply *redis_call(struct redis *redis, const struct span *words, size_t count);
 #define REDIS_CALL(redis, ...) \
     redis_call(redis, (const struct span[]){__VA_ARGS__}, LENGTH_OF(((const struct span[]){__VA_ARGS__})))
+
+/* Words of a command, as they go to the server. Zeroed is empty. */
+struct redis_words {
+    struct buf text;
+    size_t count;
+};
+
+/* Adds one word, given in two parts. */
+void redis_add_word(struct redis_words *words, struct span start, struct span rest);
 /* `words` is the keys, then the arguments. */
-redisReply *redis_run(struct redis *redis, struct redis_script *script, const struct span *words,
-                      size_t key_count, size_t count);
+redisReply *redis_run(struct redis *redis, struct redis_script *script, const struct redis_words *words,
+                      size_t key_count);
 
 #define AUTO_REPLY CLEANUP(redis_reply_free) redisReply
 

@@ -17,11 +17,16 @@ struct filling {
     struct span target_topic;
 };
 
+static bool is_same(struct span a, struct span b)
+{
+    return (a.data == b.data && a.len == b.len) || span_equal(a, b);
+}
+
 static struct target *find_target(struct filling *filling, const struct topic_config *topic,
                                   struct span source, struct span topic_name)
 {
-    if (filling->target && span_equal(source, filling->target_source) &&
-        span_equal(topic_name, filling->target_topic))
+    if (filling->target && is_same(source, filling->target_source) &&
+        is_same(topic_name, filling->target_topic))
         return filling->target;
     struct batch *batch = filling->batch;
     batch->scratch.len = 0;
@@ -64,36 +69,19 @@ static struct span given_id(const struct event_id_config *config, const rd_kafka
                           : SPAN("");
 }
 
-/* An id in the form of an event's, with `stream` in place of the UUID. */
-static void make_id(uint64_t stream, uint64_t offset, uint64_t seed, struct span text, char id[EVENT_ID_LEN])
-{
-    uuid_t stream_id = {0};
-    stream = htobe64(stream);
-    memcpy(stream_id, &stream, sizeof stream);
-    event_id(stream_id, seed, &(struct event){.text = text, .offset = offset & OFFSET_MAX}, id);
-}
-
 static enum claim_fit claim_foreign(struct filling *filling, struct piece *piece,
                                     const struct event_id_config *ids)
 {
     const struct origin *origin = &piece->origin;
     const rd_kafka_message_t *message = piece->delivery->message;
-    uint64_t topic_hash = hash_bytes(origin->topic, 0);
     struct claim claim = {.end = 1, .distrusted = filling->source->replaying};
     struct file_label label = {.index = span_of(piece->target->name), .topic = origin->topic};
     struct span id = given_id(ids, message, &filling->batch->scratch);
     char name[EVENT_ID_LEN];
     if (id.len) {
-        XXH128_hash_t hash = XXH3_128bits_withSeed(id.data, id.len, topic_hash);
-        make_id(hash.high64, hash.low64, topic_hash, id, piece->foreign_id);
-        make_id(hash.high64, hash.low64, piece->target->name_hash, id, name);
+        foreign_id_from_given(origin->topic, id, piece->target->name_hash, piece->foreign_id, name);
     } else {
-        /* A recreated topic repeats offsets, so content and time go into the id. The ledger's key changes by
-         * the hour, or its mark would keep all of the new topic in doubt. */
-        uint64_t stream = topic_hash + (uint64_t)origin->partition;
-        uint64_t seed = hash_bytes(message_key(message), (uint64_t)origin->timestamp);
-        make_id(stream, (uint64_t)origin->offset, seed, message_value(message), piece->foreign_id);
-        make_id(stream, (uint64_t)(origin->timestamp / HOURS), 0, SPAN(""), name);
+        foreign_id_from_place(origin, message_key(message), message_value(message), piece->foreign_id, name);
         claim.start = (uint64_t)origin->offset;
         claim.end = claim.start + 1;
         claim.hash = hash_bytes(MAP_KEY(piece->foreign_id), piece->target->name_hash);
@@ -113,14 +101,15 @@ static enum claim_fit add_block(struct filling *filling, struct piece *piece,
     piece->first_field = batch->fields.count;
     for (size_t i = 0; i < piece->block.field_count; i++)
         VEC_PUSH(&batch->fields, piece->block.fields[i]);
+    piece->document_count = 0;
     struct event_reader reader = block_events(&piece->block);
     for (struct event event; event_next(&reader, &event);)
         piece->document_count++;
     return CLAIM_ADDED;
 }
 
-static enum claim_fit add_foreign(struct filling *filling, struct piece *piece,
-                                  const struct topic_config *topic)
+FLATTEN static enum claim_fit add_foreign(struct filling *filling, struct piece *piece,
+                                          const struct topic_config *topic)
 {
     const struct origin *origin = &piece->origin;
     bool has_time = origin->timestamp > 0 && origin->timestamp < INT64_MAX / NS_PER_MS;
@@ -140,7 +129,7 @@ static void keep_piece(struct batch *batch, struct piece *piece)
 {
     piece->first_document = (uint32_t)batch->documents.count;
     piece->claim = (uint32_t)batch->claims.all.count - 1;
-    VEC_PUSH(&batch->pieces, *piece);
+    batch->pieces.count++;
     batch->documents.count += piece->document_count;
     if (batch->documents.count > batch->documents.room) {
         batch->documents.room = 2 * batch->documents.count;
@@ -154,6 +143,7 @@ static void keep_piece(struct batch *batch, struct piece *piece)
 
 static void keep_corrupt(struct batch *batch, struct piece *piece)
 {
+    piece->target = NULL;
     piece->document_count = 1;
     keep_piece(batch, piece);
     struct document *document = &batch->documents.items[piece->first_document];
@@ -189,43 +179,51 @@ static void gather_json(struct filling *filling, struct piece *piece, struct jso
     }
 }
 
+static enum record_kind decode(struct filling *filling, struct piece *piece,
+                               struct field fields[BLOCK_FIELDS_MAX])
+{
+    struct json_storage storage = {0};
+    enum record_kind kind = message_decode(piece->delivery->message, &piece->block, fields, &storage);
+    if (kind == RECORD_BLOCK && storage.head.len)
+        gather_json(filling, piece, &storage);
+    if (storage.strings.data)
+        VEC_PUSH(&filling->batch->storage, storage);
+    return kind;
+}
+
 /* Returns how many records it took. */
 static uint32_t add_piece(struct filling *filling, const struct delivery *delivery, bool *is_newer)
 {
     const rd_kafka_message_t *message = delivery->message;
     const struct topic_config *topic = delivery->topic;
     struct field fields[BLOCK_FIELDS_MAX];
-    struct piece piece = {.delivery = delivery,
-                          .record_count = 1,
-                          .origin = {span_of(topic->name), message->partition, message->offset,
-                                     rd_kafka_message_timestamp(message, NULL)}};
-    if (filling->source->dead_letters && dead_letter_origin(message, &piece.origin)) {
-        const struct topic_config *first = config_find_topic(filling->source->config, piece.origin.topic);
+    struct piece *piece = VEC_NEXT(&filling->batch->pieces);
+    piece->delivery = delivery;
+    piece->record_count = 1;
+    piece->origin = (struct origin){span_of(topic->name), message->partition, message->offset,
+                                    rd_kafka_message_timestamp(message, NULL)};
+    if (filling->source->dead_letters && dead_letter_origin(message, &piece->origin)) {
+        const struct topic_config *first = config_find_topic(filling->source->config, piece->origin.topic);
         topic = first ? first : topic;
     }
-    struct json_storage storage = {0};
-    piece.kind = message_decode(message, &piece.block, fields, &storage);
-    if (piece.kind == RECORD_BLOCK && storage.head.len)
-        gather_json(filling, &piece, &storage);
-    if (storage.strings.data)
-        VEC_PUSH(&filling->batch->storage, storage);
-    *is_newer = piece.kind == RECORD_NEWER;
+    piece->kind = delivery->looks_ours ? decode(filling, piece, fields) : RECORD_FOREIGN;
+    *is_newer = piece->kind == RECORD_NEWER;
     if (*is_newer)
         return 0;
-    if (piece.kind == RECORD_CORRUPT) {
-        keep_corrupt(filling->batch, &piece);
+    if (piece->kind == RECORD_CORRUPT) {
+        keep_corrupt(filling->batch, piece);
         return 1;
     }
-    if (piece.kind == RECORD_FOREIGN && !message->len) {
+    if (piece->kind == RECORD_FOREIGN && !message->len) {
         filling->batch->empty_count++;
         return 1;
     }
     enum claim_fit fit =
-        piece.kind == RECORD_BLOCK ? add_block(filling, &piece, topic) : add_foreign(filling, &piece, topic);
+        piece->kind == RECORD_BLOCK ? add_block(filling, piece, topic) : add_foreign(filling, piece, topic);
     if (fit == CLAIM_ADDED)
-        keep_piece(filling->batch, &piece);
-    filling->batch->twin_count += fit == CLAIM_TWIN ? piece.record_count : 0;
-    return fit == CLAIM_LATER ? 0 : piece.record_count;
+        keep_piece(filling->batch, piece);
+    filling->batch->twin_count += fit == CLAIM_TWIN ? piece->record_count : 0;
+    return fit == CLAIM_LATER ? 0 : piece->record_count;
 }
 
 bool batch_fill(struct batch *batch, struct delivery_queue *queue, const struct batch_source *source)

@@ -6,6 +6,7 @@
 #include "dedup/claims.h"
 #include "sink/delivery.h"
 #include "sink/document.h"
+#include "sink/foreign_id.h"
 #include "sink/target.h"
 
 enum document_stage { STAGE_UNSENT, STAGE_DOUBTED, STAGE_DEAD, STAGE_DONE };
@@ -16,14 +17,6 @@ struct document {
     bool plain : 1;     /* it was refused, and goes as plain text */
     bool stood_out : 1; /* it was refused while its neighbours were stored */
     uint16_t reason;    /* of the last refusal, for batch_reason() */
-};
-
-/* Where a record first stood in Kafka. A dead letter carries its own. */
-struct origin {
-    struct span topic;
-    int32_t partition;
-    int64_t offset;
-    int64_t timestamp; /* milliseconds, or -1 */
 };
 
 /* A record that makes documents, or the JSON records of one block.

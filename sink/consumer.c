@@ -139,6 +139,7 @@ static void feed(struct consumer *consumer, struct partition *partition, rd_kafk
     }
     struct delivery *delivery = assignment_add(&consumer->assignment, partition, message, weight);
     delivery->generation = consumer->shared.generation;
+    delivery->looks_ours = is_ours;
     delivery->settled = consumer->plan.mode == CONSUME_REPLAY && message->offset < partition->committed;
     consumer->weight_since_nudge += weight;
     uint64_t hash = is_ours ? hash_bytes(message_key(message), 0) : (uint64_t)partition->number;

@@ -11,6 +11,7 @@ struct delivery {
     const struct topic_config *topic;
     size_t weight;       /* the memory that it holds */
     unsigned generation; /* of the assignment that it came under */
+    bool looks_ours;     /* if not, it is surely another producer's */
     bool after_gap;      /* Kafka removed unread records of its partition */
     bool settled;        /* in a replay: the group had finished it before the replay began */
     _Atomic enum delivery_state state;

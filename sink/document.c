@@ -48,38 +48,39 @@ uint64_t builder_take_unparsed(struct builder *builder)
     return count;
 }
 
-static const struct shape *find_shape(struct builder *builder, const struct parser *parser,
-                                      const struct block *block)
+static const struct map_entry *add_shape(struct builder *builder, struct span name,
+                                         const struct field *statics, size_t static_count)
+{
+    const struct parser *parser = name.len ? parser_find(builder->parsers, name) : NULL;
+    if (!parser && name.len)
+        log_warn("no parser is named '%.*s', so its lines are indexed as text; add it under parsers",
+                 SPAN_ARG(name));
+    if (builder->shapes.count >= SHAPES_MAX)
+        map_clear(&builder->shapes, shape_free);
+    return map_put(&builder->shapes, buf_span(&builder->shape_key),
+                   shape_new(builder->parsers, parser, statics, static_count));
+}
+
+void builder_choose(struct builder *builder, struct span parser, const struct field *statics,
+                    size_t static_count, int64_t read_time_ns)
 {
     struct buf *key = &builder->shape_key;
     key->len = 0;
-    buf_add(key, MAP_KEY(parser));
-    for (size_t i = 0; i < block->field_count; i++)
-        buf_add_sized(key, block->fields[i].name);
-    struct shape *shape = map_get(&builder->shapes, buf_span(key));
-    if (shape)
-        return shape;
-    if (builder->shapes.count >= SHAPES_MAX)
-        map_clear(&builder->shapes, shape_free);
-    shape = shape_new(builder->parsers, parser, block->fields, block->field_count);
-    map_put(&builder->shapes, buf_span(key), shape);
-    if (!parser && block->parser.len)
-        log_warn("no parser is named '%.*s', so its lines are indexed as text; add it under parsers",
-                 SPAN_ARG(block->parser));
-    return shape;
-}
-
-void builder_choose(struct builder *builder, const struct block *block)
-{
+    buf_add_sized(key, parser);
+    for (size_t i = 0; i < static_count; i++)
+        buf_add_sized(key, statics[i].name);
+    if (!builder->chosen || !span_equal(buf_span(key), map_entry_key(builder->chosen))) {
+        const struct map_entry *known = map_find(&builder->shapes, buf_span(key));
+        builder->chosen = known ? known : add_shape(builder, parser, statics, static_count);
+    }
+    builder->shape = builder->chosen->value;
+    builder->block_flags = parser.len && !builder->shape->parser ? DOCUMENT_UNKNOWN_PARSER : 0;
     struct parsed *parsed = &builder->parsed;
-    builder->awaits_foreign = false;
-    parsed->parser = block->parser.len ? parser_find(builder->parsers, block->parser) : NULL;
-    parsed->read_time_ns = block->read_time_ns;
-    parsed_clear(parsed);
-    memset(parsed->values, 0, FIELD_FIRST_PARSED * sizeof(struct value));
-    builder->block_flags = block->parser.len && !parsed->parser ? DOCUMENT_UNKNOWN_PARSER : 0;
-    builder->shape = find_shape(builder, parsed->parser, block);
+    parsed->parser = builder->shape->parser;
     parsed->overridden = builder->shape->overridden;
+    parsed->read_time_ns = read_time_ns;
+    parsed_clear(parsed);
+    memset(parsed->present, 0, sizeof parsed->present);
 }
 
 /* The caller has reserved the room, so earlier constants stay where they are. */
@@ -91,7 +92,7 @@ static void set_constant(struct builder *builder, unsigned field, struct span te
     if (!escape_json(constants, text))
         builder->block_flags |= DOCUMENT_INVALID_UTF8;
     buf_add_char(constants, '"');
-    builder->parsed.values[field] = json_value(span_after(buf_span(constants), start));
+    parsed_set(&builder->parsed, field, json_value(span_after(buf_span(constants), start)));
 }
 
 static void set_constants(struct builder *builder, const struct block *block)
@@ -122,15 +123,15 @@ static void write_head(struct builder *builder)
     struct buf *head = &builder->head;
     document_open(head, builder->block.read_time_ns);
     builder->head_stamp_len = head->len;
-    builder->parsed.values[FIELD_OFFSET] = json_value(SPAN("0"));
-    shape_write(builder->shape, builder->parsed.values, head);
+    parsed_set(&builder->parsed, FIELD_OFFSET, json_value(SPAN("0")));
+    shape_write(builder->shape, &builder->parsed, head);
     head->len -= strlen("0}");
 }
 
 void builder_start_block(struct builder *builder, const struct block *block)
 {
     builder->block = *block;
-    builder_choose(builder, block);
+    builder_choose(builder, block->parser, block->fields, block->field_count, block->read_time_ns);
     set_constants(builder, block);
     builder->head.len = 0;
     if (!builder->parsed.parser && !builder->block_flags)
@@ -169,23 +170,24 @@ static inline bool add_plain(const struct builder *builder, const struct event *
 void builder_set_number(struct builder *builder, enum field_id field, size_t place, uint64_t number)
 {
     char *digits = builder->digits[place];
-    builder->parsed.values[field] = json_value(span_between(digits, put_decimal(digits, number)));
+    parsed_set(&builder->parsed, field, json_value(span_between(digits, put_decimal(digits, number))));
 }
 
 static void set_place(struct builder *builder, const struct event *event)
 {
-    struct value *values = builder->parsed.values;
+    struct parsed *parsed = &builder->parsed;
     builder_set_number(builder, FIELD_OFFSET, 0, event->offset);
     builder_set_number(builder, FIELD_SPAN, 1, event->end - event->offset);
-    values[FIELD_GAP].form = values[FIELD_STREAM].form = VALUE_ABSENT;
+    parsed_unset(parsed, FIELD_GAP);
+    parsed_unset(parsed, FIELD_STREAM);
     if (event->offset != event->covers_from) {
         char *gap = builder->digits[2];
         int len = snprintf(gap, DECIMAL_MAX, "%" PRId64, (int64_t)(event->offset - event->covers_from));
-        values[FIELD_GAP] = json_value((struct span){gap, (size_t)MIN(len, DECIMAL_MAX - 1)});
+        parsed_set(parsed, FIELD_GAP, json_value((struct span){gap, (size_t)MIN(len, DECIMAL_MAX - 1)}));
     }
     if (event->flags & EVENT_STREAMS)
-        values[FIELD_STREAM] =
-            json_value(event->flags & EVENT_STDERR ? SPAN("\"stderr\"") : SPAN("\"stdout\""));
+        parsed_set(parsed, FIELD_STREAM,
+                   json_value(event->flags & EVENT_STDERR ? SPAN("\"stderr\"") : SPAN("\"stdout\"")));
 }
 
 /* A piece of a longer event might parse, and would then pass for a whole one. */
@@ -205,11 +207,11 @@ uint32_t builder_parse(struct builder *builder, struct span text, uint32_t event
 {
     struct parsed *parsed = &builder->parsed;
     uint32_t flags = event_flags | builder->block_flags | run_parser(parsed, text, event_flags);
-    parsed->values[FIELD_ORIGINAL].form = VALUE_ABSENT;
-    if (parsed->values[FIELD_MESSAGE].form == VALUE_ABSENT)
-        parsed->values[FIELD_MESSAGE] = text_value(text);
+    parsed_unset(parsed, FIELD_ORIGINAL);
+    if (!parsed_has(parsed, FIELD_MESSAGE))
+        parsed_set(parsed, FIELD_MESSAGE, text_value(text));
     else if (parsed->parser && parsed->parser->keep_original)
-        parsed->values[FIELD_ORIGINAL] = text_value(text);
+        parsed_set(parsed, FIELD_ORIGINAL, text_value(text));
     return flags | (utf8_valid(text) ? 0 : DOCUMENT_INVALID_UTF8);
 }
 
@@ -221,9 +223,9 @@ uint32_t builder_parse_refused(struct builder *builder, struct span text, uint32
     bool has_time = parsed->has_time;
     parsed_clear(parsed);
     parsed->has_time = has_time;
-    parsed->values[FIELD_ORIGINAL].form = VALUE_ABSENT;
-    parsed->values[FIELD_MESSAGE] = text_value(text);
-    parsed->values[FIELD_REFUSAL] = text_value((struct span){reason.data, MIN(reason.len, REASON_MAX)});
+    parsed_unset(parsed, FIELD_ORIGINAL);
+    parsed_set(parsed, FIELD_MESSAGE, text_value(text));
+    parsed_set(parsed, FIELD_REFUSAL, text_value((struct span){reason.data, MIN(reason.len, REASON_MAX)}));
     return flags;
 }
 
@@ -251,12 +253,12 @@ static struct value name_flags(struct buf *names, uint32_t flags)
 void builder_write(struct builder *builder, int64_t time_ns, uint32_t flags, struct buf *out)
 {
     struct parsed *parsed = &builder->parsed;
-    parsed->values[FIELD_FLAGS] = name_flags(&builder->flag_names, flags);
-    parsed->values[FIELD_DATA] = close_value(&parsed->data, '}');
-    parsed->values[FIELD_DATA_UNINDEXED] = close_value(&parsed->unindexed, '}');
+    parsed_set(parsed, FIELD_FLAGS, name_flags(&builder->flag_names, flags));
+    parsed_set(parsed, FIELD_DATA, close_value(&parsed->data, '}'));
+    parsed_set(parsed, FIELD_DATA_UNINDEXED, close_value(&parsed->unindexed, '}'));
     builder->unparsed += flags & (DOCUMENT_UNPARSED | DOCUMENT_UNKNOWN_PARSER) && !(flags & DOCUMENT_REFUSED);
     document_open(out, parsed->has_time ? parsed->time_ns : time_ns);
-    shape_write(builder->shape, parsed->values, out);
+    shape_write(builder->shape, parsed, out);
     buf_add_char(out, '}');
 }
 
@@ -306,7 +308,7 @@ void document_add_refused(struct builder *builder, const struct event *event, st
     for (size_t i = 0, count = statics_are_suspect(&block, reason) ? block.field_count : 0; i < count; i++) {
         parsed_add_data(&builder->parsed, text_value(block.fields[i].name),
                         text_value(block.fields[i].value));
-        builder->parsed.values[FIELD_FIRST_STATIC + i].form = VALUE_ABSENT;
+        parsed_unset(&builder->parsed, FIELD_FIRST_STATIC + i);
     }
     builder_write(builder, unparsed_time(builder, event), flags, out);
     builder_start_block(builder, &block);

@@ -6,13 +6,13 @@
 
 struct builder {
     const parser_list *parsers;
-    struct map shapes; /* by parser and static names */
+    struct map shapes; /* by the names of parser and static fields */
     struct buf shape_key;
+    const struct map_entry *chosen; /* of `shapes` */
     const struct shape *shape;
     struct parsed parsed;
     struct block block;
     uint32_t block_flags;
-    bool awaits_foreign;  /* set up for records that are parsed with block.parser */
     struct buf constants; /* the block's host, path, id and static values, as JSON */
     struct buf head;      /* a plain document, up to the digits of its offset */
     size_t head_stamp_len;
@@ -21,8 +21,9 @@ struct builder {
     uint64_t unparsed;
 };
 
-/* Forgets all fields, and chooses the parser and shape for `block`. */
-void builder_choose(struct builder *builder, const struct block *block);
+/* Forgets all fields, and chooses the parser and shape. */
+void builder_choose(struct builder *builder, struct span parser, const struct field *statics,
+                    size_t static_count, int64_t read_time_ns);
 /* Runs the chosen parser and sets the message. Returns the flags that it earned. */
 uint32_t builder_parse(struct builder *builder, struct span text, uint32_t event_flags);
 /* Keeps the parsed time, and puts the whole text and the reason in place of the parsed fields. */

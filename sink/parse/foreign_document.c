@@ -5,7 +5,7 @@
 static bool is_from_beat(struct span value)
 {
     struct json_value found;
-    if (!memmem(value.data, value.len, "beat\"", strlen("beat\"")))
+    if (!scan_contains(value, SPAN("beat\"")))
         return false;
     return json_find(value, SPAN("@metadata.beat"), &found) ||
            (json_find(value, SPAN("agent.type"), &found) && span_ends_with(found.raw, SPAN("beat\"")));
@@ -47,8 +47,8 @@ static bool add_beat(struct builder *builder, const struct foreign_record *recor
         else if (!span_equal(name, SPAN("@timestamp")) && !span_equal(name, SPAN("@metadata")))
             add_member(out, ',', &key, &value);
     }
-    parsed->values[FIELD_DATA_UNINDEXED] = close_value(&parsed->unindexed, '}');
-    shape_write(builder->shape, parsed->values, out);
+    parsed_set(parsed, FIELD_DATA_UNINDEXED, close_value(&parsed->unindexed, '}'));
+    shape_write(builder->shape, parsed, out);
     buf_add_char(out, '}');
     if (reader.failed)
         out->len = start;
@@ -57,16 +57,9 @@ static bool add_beat(struct builder *builder, const struct foreign_record *recor
 
 static void start_record(struct builder *builder, const struct foreign_record *record)
 {
-    struct block block = {.read_time_ns = record->time_ns, .parser = record->parser};
-    if (!block.parser.len && !json_members(without_bom(record->value)).failed)
-        block.parser = SPAN("json");
-    if (!builder->awaits_foreign || !span_equal(block.parser, builder->block.parser)) {
-        builder_choose(builder, &block);
-        builder->block = block;
-        builder->head.len = 0;
-    }
-    builder->parsed.read_time_ns = record->time_ns;
-    builder->parsed.values[FIELD_TOPIC] = text_value(record->topic);
+    bool is_json = !record->parser.len && !json_members(without_bom(record->value)).failed;
+    builder_choose(builder, is_json ? SPAN("json") : record->parser, NULL, 0, record->time_ns);
+    parsed_set(&builder->parsed, FIELD_TOPIC, text_value(record->topic));
     builder_set_number(builder, FIELD_PARTITION, 0, (uint32_t)record->partition);
     builder_set_number(builder, FIELD_KAFKA_OFFSET, 1, (uint64_t)record->offset);
 }
@@ -79,19 +72,14 @@ static struct span record_text(const struct foreign_record *record)
 void document_add_foreign(struct builder *builder, const struct foreign_record *record, struct buf *out)
 {
     struct span text = record_text(record);
-    /* Parsing clears what the record before has left, and a Beat's event is not parsed. */
-    bool is_beat = is_from_beat(without_bom(text));
-    builder->awaits_foreign &= !is_beat;
     start_record(builder, record);
-    if (!is_beat || !add_beat(builder, record, out))
+    if (!is_from_beat(without_bom(text)) || !add_beat(builder, record, out))
         builder_write(builder, record->time_ns, builder_parse(builder, text, 0), out);
-    builder->awaits_foreign = !is_beat;
 }
 
 void document_add_foreign_refused(struct builder *builder, const struct foreign_record *record,
                                   struct span reason, struct buf *out)
 {
-    builder->awaits_foreign = false;
     start_record(builder, record);
     builder_write(builder, record->time_ns, builder_parse_refused(builder, record_text(record), 0, reason),
                   out);

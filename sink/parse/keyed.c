@@ -21,7 +21,7 @@ void json_make_forwardable(struct span *line, struct buf *scratch)
     *line = buf_span(scratch);
 }
 
-bool parse_json(struct parsed *parsed, struct span line)
+FLATTEN bool parse_json(struct parsed *parsed, struct span line)
 {
     json_make_forwardable(&line, &parsed->scratch);
     struct json_reader reader = json_members(line);
@@ -75,7 +75,7 @@ static bool take_pair(struct parsed *parsed, struct span *rest, bool is_first)
     return !rest->len || is_blank(rest->data[0]);
 }
 
-bool parse_logfmt(struct parsed *parsed, struct span line)
+FLATTEN bool parse_logfmt(struct parsed *parsed, struct span line)
 {
     buf_reserve(&parsed->scratch, line.len);
     for (bool is_first = true;; is_first = false) {

@@ -10,9 +10,11 @@
 
 void parsed_clear(struct parsed *parsed)
 {
-    unsigned count = parsed->parser ? parsed->parser->field_count : FIELDS_KNOWN;
-    for (unsigned field = FIELD_FIRST_PARSED; field < count; field++)
-        parsed->values[field].form = VALUE_ABSENT;
+    _Static_assert(FIELD_FIRST_PARSED < 64 && FIELD_FIRST_STATIC / 64 == 2,
+                   "the parsed fields span three words");
+    parsed->present[0] &= ~(UINT64_MAX << FIELD_FIRST_PARSED);
+    parsed->present[1] = 0;
+    parsed->present[2] &= UINT64_MAX << FIELD_FIRST_STATIC % 64;
     parsed->data.len = parsed->unindexed.len = parsed->scratch.len = 0;
     parsed->has_time = false;
     parsed->flags = 0;
@@ -127,10 +129,10 @@ static bool convert(struct value *value, enum field_type type)
 
 bool parsed_try_field(struct parsed *parsed, unsigned field, struct value value)
 {
-    if (parsed->values[field].form != VALUE_ABSENT || parsed->overridden[field] ||
+    if (parsed_has(parsed, field) || parsed->overridden[field] ||
         !convert(&value, parsed->parser->fields[field].type))
         return false;
-    parsed->values[field] = value;
+    parsed_set(parsed, field, value);
     return true;
 }
 

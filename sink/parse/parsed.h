@@ -33,16 +33,18 @@ static inline struct value json_value(struct span json)
 }
 
 #define FIELDS_MAX (FIELD_FIRST_STATIC + BLOCK_FIELDS_MAX)
+#define FIELD_SET_WORDS ((FIELDS_MAX + 63) / 64)
 #define KEY_SLOTS 512
 
 struct parser;
 
 struct parsed {
     const struct parser *parser;
-    struct value values[FIELDS_MAX]; /* by field id */
-    const bool *overridden;          /* by field id: a static field has its name */
-    struct buf data;                 /* an object, left open */
-    struct buf unindexed;            /* the same */
+    struct value values[FIELDS_MAX]; /* by field id, where `present` has its bit */
+    uint64_t present[FIELD_SET_WORDS];
+    const bool *overridden; /* by field id: a static field has its name */
+    struct buf data;        /* an object, left open */
+    struct buf unindexed;   /* the same */
     int64_t read_time_ns;
     int64_t time_ns;
     bool has_time;
@@ -58,6 +60,24 @@ struct parsed {
     uint64_t generation;
     unsigned key_count;
 };
+
+static inline bool parsed_has(const struct parsed *parsed, unsigned field)
+{
+    return parsed->present[field / 64] >> field % 64 & 1;
+}
+
+static inline void parsed_unset(struct parsed *parsed, unsigned field)
+{
+    parsed->present[field / 64] &= ~((uint64_t)1 << field % 64);
+}
+
+/* An absent value unsets the field. */
+static inline void parsed_set(struct parsed *parsed, unsigned field, struct value value)
+{
+    parsed_unset(parsed, field);
+    parsed->present[field / 64] |= (uint64_t)(value.form != VALUE_ABSENT) << field % 64;
+    parsed->values[field] = value;
+}
 
 /* Forgets what the parser found. */
 void parsed_clear(struct parsed *parsed);

@@ -3,6 +3,7 @@
 #include "common/escape.h"
 
 #define LABEL_MAX 200
+_Static_assert(FIELDS_MAX <= UINT8_MAX, "a place takes one byte");
 
 static void add_slot(struct shape *shape, unsigned field, struct span name)
 {
@@ -98,6 +99,7 @@ struct shape *shape_new(const parser_list *parsers, const struct parser *parser,
                         size_t static_count)
 {
     struct shape *shape = xcalloc(1, sizeof *shape);
+    shape->parser = parser;
     const struct field_spec *specs = parser ? parser->fields : known_fields;
     for (unsigned field = FIELD_TIMESTAMP + 1; field < (parser ? parser->field_count : FIELD_MESSAGE + 1);
          field++)
@@ -105,10 +107,15 @@ struct shape *shape_new(const parser_list *parsers, const struct parser *parser,
     for (unsigned i = 0; i < static_count; i++)
         add_static(shape, parsers, FIELD_FIRST_STATIC + i, statics[i].name);
     qsort(shape->slots.items, shape->slots.count, sizeof(struct slot), compare_slots);
-    VEC_FOREACH (slot, &shape->slots) {
+    size_t count = shape->slots.count;
+    shape->shared = xcalloc(count, count);
+    for (size_t place = 0; place < count; place++) {
+        struct slot *slot = &shape->slots.items[place];
+        shape->places[slot->field] = (uint8_t)place;
         spell_opener(slot);
-        if (slot > shape->slots.items)
-            slot->shared = field_shared_depth(span_of(slot[-1].name), span_of(slot->name));
+        for (size_t before = 0; before < place; before++)
+            shape->shared[before * count + place] =
+                (uint8_t)field_shared_depth(span_of(shape->slots.items[before].name), span_of(slot->name));
     }
     return shape;
 }
@@ -121,27 +128,41 @@ void shape_free(void *object)
         buf_free(&slot->opener);
     }
     VEC_FREE(&shape->slots);
+    free(shape->shared);
     free(shape);
 }
 
-static inline void close_objects(struct buf *out, unsigned count)
+static inline char *put_closers(char *to, unsigned count)
 {
-    memset(buf_reserve(out, FIELD_DEPTH_MAX), '}', FIELD_DEPTH_MAX);
-    out->len += count;
+    memset(to, '}', FIELD_DEPTH_MAX);
+    return to + count;
 }
 
-void shape_write(const struct shape *shape, const struct value values[FIELDS_MAX], struct buf *out)
+void shape_write(const struct shape *shape, const struct parsed *parsed, struct buf *out)
 {
-    unsigned open = 0, shared = 0;
-    for (const struct slot *slot = shape->slots.items, *end = slot + shape->slots.count; slot < end; slot++) {
-        shared = MIN(shared, slot->shared);
-        if (values[slot->field].form == VALUE_ABSENT)
-            continue;
-        close_objects(out, open - shared);
-        buf_add_char(out, ',');
-        buf_add(out, span_after(buf_span(&slot->opener), slot->opens_at[shared]));
-        value_write(out, values[slot->field]);
-        open = shared = slot->depth;
+    uint64_t filled[FIELD_SET_WORDS] = {0};
+    for (unsigned word = 0; word < FIELD_SET_WORDS; word++) {
+        for (uint64_t left = parsed->present[word]; left; left &= left - 1) {
+            unsigned place = shape->places[64 * word + (unsigned)__builtin_ctzll(left)];
+            filled[place / 64] |= (uint64_t)1 << place % 64;
+        }
     }
-    close_objects(out, open);
+    unsigned open = 0;
+    const uint8_t *shared_with_last = shape->shared;
+    for (unsigned word = 0; word < FIELD_SET_WORDS; word++) {
+        for (uint64_t left = filled[word]; left; left &= left - 1) {
+            unsigned place = 64 * word + (unsigned)__builtin_ctzll(left);
+            const struct slot *slot = &shape->slots.items[place];
+            unsigned shared = MIN(open, shared_with_last[place]);
+            struct span opener = span_after(buf_span(&slot->opener), slot->opens_at[shared]);
+            char *to = put_closers(buf_reserve(out, FIELD_DEPTH_MAX + 1 + opener.len), open - shared);
+            *to++ = ',';
+            out->len = (size_t)((char *)mempcpy(to, opener.data, opener.len) - out->data);
+            value_write(out, parsed->values[slot->field]);
+            open = slot->depth;
+            shared_with_last = shape->shared + place * shape->slots.count;
+        }
+    }
+    char *to = put_closers(buf_reserve(out, FIELD_DEPTH_MAX), open);
+    out->len = (size_t)(to - out->data);
 }

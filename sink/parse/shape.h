@@ -6,14 +6,16 @@
 struct slot {
     unsigned field;
     unsigned depth;                   /* objects around it */
-    unsigned shared;                  /* those that it has in common with the slot before */
     char *name;                       /* dotted */
     struct buf opener;                /* "log":{"file":{"id": */
     size_t opens_at[FIELD_DEPTH_MAX]; /* where each level starts in `opener` */
 };
 
 struct shape {
+    const struct parser *parser;
     VEC(struct slot) slots;
+    uint8_t places[FIELDS_MAX]; /* each field's slot */
+    uint8_t *shared;            /* for each pair of slots, how many objects are around both */
     bool overridden[FIELD_FIRST_STATIC];
 };
 
@@ -23,4 +25,4 @@ struct shape *shape_new(const parser_list *parsers, const struct parser *parser,
 void shape_free(void *object);
 
 /* Appends the values that are present, each after a comma, to an object that already has a member. */
-void shape_write(const struct shape *shape, const struct value values[FIELDS_MAX], struct buf *out);
+void shape_write(const struct shape *shape, const struct parsed *parsed, struct buf *out);

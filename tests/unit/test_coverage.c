@@ -1,7 +1,6 @@
 #include "sink/verify/coverage.h"
 #include "tests/unit/testing.h"
 
-
 #define SEED 20270102
 #define FILE_SIZE 300
 

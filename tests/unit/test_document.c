@@ -2,7 +2,6 @@
 #include "tests/fuzz/documents.h"
 #include "tests/unit/testing.h"
 
-
 #define READ_TIME "2027-01-02T14:35:11.000Z"
 #define QUOTED_READ_TIME "'2027-01-02T14:35:11.000Z'"
 #define READ_TIME_NS 1798900511000000000

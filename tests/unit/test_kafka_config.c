@@ -1,7 +1,6 @@
 #include "agent/producer.h"
 #include "tests/unit/testing.h"
 
-
 static struct producer_config *load(const char *rest, struct buf *error)
 {
     AUTO_FREE char *yaml = xasprintf("brokers: localhost:1\n%s\n", rest);

@@ -1,5 +1,7 @@
 /* Blocks, records and document ids. The fixed values are those of released data: never change them. */
 #include "common/record.h"
+#include "sink/document.h"
+#include "sink/foreign_id.h"
 #include "tests/unit/testing.h"
 
 #define KEY SPAN("00112233-4455-6677-8899-aabbccddeeff")
@@ -24,6 +26,21 @@ TEST(document_ids_are_fixed)
     assert_id("web-1", 0x0102030405, SPAN("hello"), "ABEiM0RVZncAAQIDBAXWBFfJ");
     assert_id("web-2", 0, SPAN("hello"), "ABEiM0RVZncAAAAAAAChQVlu");
     assert_id("web-1", OFFSET_MAX, (struct span){long_text, sizeof long_text}, "ABEiM0RVZnf_______8BMTMu");
+}
+
+TEST(ids_of_other_producers_records_are_fixed)
+{
+    char id[EVENT_ID_LEN + 1] = "", name[EVENT_ID_LEN + 1] = "";
+    AUTO_BUF given = {0};
+    struct conf_list fields = {(const char *[]){"id"}, 1};
+    assert_true(document_foreign_id(SPAN("{\"id\":\"o-1\"}"), &fields, &given));
+    foreign_id_from_given(SPAN("orders"), buf_span(&given), 7, id, name);
+    assert_string_equal(id, "Zf6Lwya0WZqSiSnjGJ-r2aFX");
+    assert_string_equal(name, "Zf6Lwya0WZqSiSnjGJ89OkN5");
+    foreign_id_from_place(&(struct origin){SPAN("orders"), 2, 9, 1798900511123}, SPAN("key"), SPAN("value"),
+                          id, name);
+    assert_string_equal(id, "qIzNyfpJdP0AAAAAAAlA_spJ");
+    assert_string_equal(name, "qIzNyfpJdP0AAAAHn-4405TC");
 }
 
 static void assert_events(const struct block *block, const char *expected)
@@ -149,6 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(document_ids_are_fixed),
+        cmocka_unit_test(ids_of_other_producers_records_are_fixed),
         cmocka_unit_test(lines_are_events_and_cover_what_made_none),
         cmocka_unit_test(the_event_table_is_fixed),
         cmocka_unit_test(a_block_whose_parts_disagree_is_unsound),

@@ -4,7 +4,6 @@
 #include "common/table.h"
 #include "tests/unit/testing.h"
 
-
 COUNTER(plain, "test_plain_total", "A counter.");
 GAUGE(waited, "test_waited_seconds", "A duration.");
 GAUGE(by_name, "test_by_name", "Labelled.", "name", "part");

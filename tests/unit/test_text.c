@@ -3,6 +3,7 @@
 #include "common/escape.h"
 #include "common/json.h"
 #include "common/pattern.h"
+#include "common/scan.h"
 #include "common/timestamp.h"
 #include "common/vectors.h"
 #include "tests/fuzz/oracles.h"
@@ -57,6 +58,47 @@ TEST(every_lead_and_second_byte_is_judged_rightly_at_the_edges_of_vectors)
             assert_int_equal(utf8_valid(whole), oracle_is_utf8(whole));
         }
     }
+}
+
+TEST(vector_searches_equal_the_plain_ones)
+{
+    static const char *const pieces[] = {"\"", "\\", "\x1f", "#", "\xff", "t\"", "bxxt\"", "beat", "beat\""};
+    unsigned seed = SEED;
+    for (int round = 0; round < 20000; round++) {
+        AUTO_BUF drawn = {0};
+        int rarity = 1 << rand_r(&seed) % 7;
+        for (int left = 1 + rand_r(&seed) % 70; left; left--)
+            buf_add(&drawn,
+                    rand_r(&seed) % rarity ? SPAN("a") : span_of(pieces[rand_r(&seed) % LENGTH_OF(pieces)]));
+        AUTO_FREE char *text = memcpy(xmalloc(drawn.len), drawn.data, drawn.len);
+        const char *special = text, *end = text + drawn.len;
+        while (special < end && !is_json_special(*special))
+            special++;
+        assert_ptr_equal(scan_to_json_special(text, end), special);
+        assert_int_equal(scan_contains(span_between(text, end), SPAN("beat\"")),
+                         strstr(buf_text(&drawn), "beat\"") != NULL);
+    }
+}
+
+static void assert_decimal(uint64_t number)
+{
+    char ours[DECIMAL_MAX + 1], theirs[DECIMAL_MAX + 1];
+    *put_decimal(ours, number) = '\0';
+    snprintf(theirs, sizeof theirs, "%llu", (unsigned long long)number);
+    assert_string_equal(ours, theirs);
+}
+
+TEST(numbers_of_every_length_are_written_as_libc_writes_them)
+{
+    for (uint64_t number = 0; number < 10000; number++)
+        assert_decimal(number);
+    uint64_t power = 1;
+    for (int digits = 2; digits <= DECIMAL_MAX; digits++) {
+        power *= 10;
+        assert_decimal(power - 1);
+        assert_decimal(power);
+    }
+    assert_decimal(UINT64_MAX);
 }
 
 TEST(the_scanner_refuses_what_lenient_parsers_take)
@@ -162,6 +204,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vector_and_portable_escaping_equal_the_plain_version),
         cmocka_unit_test(every_lead_and_second_byte_is_judged_rightly_at_the_edges_of_vectors),
+        cmocka_unit_test(vector_searches_equal_the_plain_ones),
+        cmocka_unit_test(numbers_of_every_length_are_written_as_libc_writes_them),
         cmocka_unit_test(the_scanner_refuses_what_lenient_parsers_take),
         cmocka_unit_test(values_are_found_as_their_original_bytes),
         cmocka_unit_test(every_day_is_written_as_libc_writes_it_and_read_back),
