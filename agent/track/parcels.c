@@ -6,6 +6,8 @@
 #define TOPIC_ROOM (1280 * KIB)
 /* What librdkafka and the producer keep for each block, roughly. */
 #define PARCEL_OVERHEAD 1024
+/* Full blocks differ by a few bytes. In equal allocations, each fits where another has been. */
+#define LARGE_PARCEL_STEP (BLOCK_TEXT_TARGET / 8 + KIB)
 
 COUNTER(events_shipped, "logonce_agent_events_total", "Events acknowledged by Kafka.");
 COUNTER(bytes_shipped, "logonce_agent_bytes_total", "Bytes of event text acknowledged by Kafka.");
@@ -82,7 +84,7 @@ static struct parcel *pack(const struct tracker *tracker, struct stream *stream,
     uuid_copy(block.stream_id, stream->id);
     size_t fields_size = block.field_count * sizeof *fields;
     size_t size = sizeof(struct parcel) + fields_size + relocate_block(&block, fields, NULL);
-    struct parcel *parcel = xmalloc(size);
+    struct parcel *parcel = xmalloc(size > BLOCK_TEXT_TARGET / 2 ? roundup(size, LARGE_PARCEL_STEP) : size);
     *parcel = (struct parcel){.block = block,
                               .stream = stream,
                               .route = stream->feed->route,
