@@ -17,6 +17,7 @@ bool client_start(struct client *client, const struct producer_config *config, s
         {"compression.codec", "zstd"},
         {"compression.level", "1"},
         {"linger.ms", "2"},
+        {"partitioner", "murmur2_random"}, /* as in Java clients, and cheaper than the default CRC */
         /* This counts bytes before compression. The topic's limit, which counts them after, decides. */
         {"message.max.bytes", "100000000"},
         {"message.copy.max.bytes", "0"},
