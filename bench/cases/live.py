@@ -57,7 +57,7 @@ def trickle(lab: Lab) -> None:
                 files[at % TRICKLE_FILES].write(lines[at])
 
         with _appending(pipe, TRICKLE_FILES) as files, NullBulk() as endpoint:
-            agent = with_descriptors(shipper.agent(pipe, AgentJob(pipe.logs)), 16384).start()
+            agent = with_descriptors(shipper.agent(pipe, AgentJob(pipe.logs, busy=True)), 16384).start()
             pids = {"agent": agent.pid, "Kafka": pipe.stack.kafka.pid, "Redis": pipe.stack.redis.pid}
             if shipper.sink_features:
                 sink = shipper.sink(pipe, SinkJob(endpoint.url)).start()

@@ -25,6 +25,7 @@ class AgentJob:
     feature: str = "plain"
     parser: str | None = None
     codec: str = "lz4"  # a peer's
+    busy: bool = False  # every file is being written
     safest: bool = False  # a peer is set up to lose the least, whatever that costs
 
     @property

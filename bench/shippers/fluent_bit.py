@@ -72,6 +72,8 @@ class FluentBit(Shipper):
             "buffer_max_size": "1M",
             "mem_buf_limit": "64M",
             "file_cache_advise": "off",
+            # With inotify it asks for the size of every file after each event.
+            "inotify_watcher": "off" if job.busy else "on",
         }
         kafka = {
             "name": "kafka",
