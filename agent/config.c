@@ -109,6 +109,8 @@ const struct conf_table agent_table = CONF_TABLE(
      .help = "How often every directory is read again, for changes that raise no event."},
     {"rotate_wait", AT(rotate_wait, CONF_DURATION), .fallback = "10s", .min = 10, .max = DAYS,
      .help = "How long a rotated or deleted file must be idle to count as finished."},
+    {"logrotate_config", AT(logrotate_config, CONF_STRING), .fallback = "/etc/logrotate.conf",
+     .help = "Read, if it exists, to learn each `olddir`. It may be a directory."},
     {"max_held_bytes", AT(max_held_bytes, CONF_SIZE),
      .help = "Cap on the disk space of deleted files held open until delivered. Past it, lines "
              "are given up. No cap by default."},

@@ -29,6 +29,7 @@ struct agent_config {
     CONF_SECTIONS_OF(struct source) sources;
     int64_t rescan_interval;
     int64_t rotate_wait;
+    const char *logrotate_config;
     int64_t max_held_bytes;
     int64_t shutdown_timeout;
     struct metrics_config metrics;

@@ -64,6 +64,19 @@ char *path_absolute(const char *path)
     return absolute;
 }
 
+char *path_clean(const char *path)
+{
+    AUTO_BUF clean = {0};
+    for (struct span rest = span_of(path); rest.len;) {
+        struct span name = take_until(&rest, '/');
+        if (span_equal(name, SPAN("..")))
+            clean.len = path_folder(buf_text(&clean)).len;
+        else if (name.len && !span_equal(name, SPAN(".")))
+            buf_printf(&clean, "/%.*s", SPAN_ARG(name));
+    }
+    return xstrdup(clean.len ? buf_text(&clean) : "/");
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

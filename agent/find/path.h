@@ -38,6 +38,8 @@ char *path_of_descriptor(int fd);
 char *path_join(const char *folder, const char *name);
 /* From the working directory, without a final slash. Links are left alone. */
 char *path_absolute(const char *path);
+/* An absolute path without stray slashes, "." and "..", whatever lies there. */
+char *path_clean(const char *path);
 const char *path_name(const char *path);
 /* Without a final slash, so the root is empty. */
 struct span path_folder(const char *path);

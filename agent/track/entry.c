@@ -142,8 +142,9 @@ static void visit_other(struct tracker *tracker, const struct entry *entry, cons
         AUTO_FREE char *seen_as = path_join(view.path, entry->name);
         if (view.seen_in_scan != tracker->scans_begun && entry->inode)
             continue;
-        unsigned selected = source_selects(view.feed->source, seen_as) |
-                            (looks_like_olddir(span_of(entry->name)) ? GLOB_LEADS_ON : 0);
+        bool is_olddir =
+            looks_like_olddir(span_of(entry->name)) || map_get(&view.feed->olddirs, span_of(seen_as));
+        unsigned selected = source_selects(view.feed->source, seen_as) | (is_olddir ? GLOB_LEADS_ON : 0);
         view.path = seen_as;
         if (selected && S_ISDIR(stat->mode)) {
             reach_enter(&view.reach, stat);
@@ -220,9 +221,13 @@ static void visit_root(struct tracker *tracker, struct feed *feed, const char *p
 
 void entry_visit_roots(struct tracker *tracker)
 {
-    VEC_FOREACH (source, &tracker->config->sources)
+    VEC_FOREACH (source, &tracker->config->sources) {
+        struct feed *feed = feed_named(tracker, source->name);
         VEC_FOREACH (pattern, &source->paths)
-            visit_root(tracker, feed_named(tracker, source->name), *pattern);
+            visit_root(tracker, feed, *pattern);
+        MAP_FOREACH (olddir, &feed->olddirs)
+            visit_root(tracker, feed, olddir->key);
+    }
 }
 
 void entry_visit_strays(struct tracker *tracker)

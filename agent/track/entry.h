@@ -14,7 +14,7 @@ struct entry {
 
 void entry_visit(struct tracker *tracker, const struct entry *entry);
 
-/* Starts the walk of every source at the deepest directory of each pattern that exists. */
+/* Starts the walk of every source at the deepest directory of each pattern and olddir that exists. */
 void entry_visit_roots(struct tracker *tracker);
 
 /* Looks for the files of missing streams where they were last, though no source leads there. */

@@ -3,6 +3,7 @@
 #include "agent/find/glob.h"
 #include "agent/find/lineage.h"
 #include "agent/read/window.h"
+#include "agent/track/olddirs.h"
 #include "agent/track/state.h"
 
 /* Under a rate limit, a read is worth this much time, and the source may run this far ahead. */
@@ -56,6 +57,7 @@ void feeds_configure(struct tracker *tracker)
         feed->route = route_to(tracker, source->topic);
         feed->rate_clear_at = 0;
     }
+    olddirs_refresh(tracker);
     adopt_streams(tracker);
     VEC_FOREACH (source, &tracker->config->sources) {
         struct feed *feed = feed_named(tracker, source->name);
@@ -72,6 +74,7 @@ void feeds_configure(struct tracker *tracker)
 static void feed_free(void *feed)
 {
     link_remove(&((struct feed *)feed)->row.unsaved);
+    olddirs_clear(feed);
     free(((struct feed *)feed)->name);
     free(feed);
 }
@@ -82,9 +85,10 @@ void feeds_free_all(struct tracker *tracker)
     map_clear(&tracker->routes, free);
 }
 
-/* Whether the source takes a file in `folder` of which `name` is a rotated name. */
+/* Whether the source takes a file in `folder` of which `name` is a rotated name. Unless it is NULL, `only`
+ * must match that file too. */
 static bool claims_earlier_name(const struct feed *feed, struct span folder, const char *name,
-                                enum claim *claim)
+                                const char *only, enum claim *claim)
 {
     AUTO_BUF earlier = {0};
     for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);) {
@@ -94,6 +98,7 @@ static bool claims_earlier_name(const struct feed *feed, struct span folder, con
         buf_add(&earlier, span_of(lineage.name));
         *claim = lineage.certain ? CLAIM_SIBLING : CLAIM_HEIR_ONLY;
         if ((lineage.certain || lineage.compressed) &&
+            (!only || glob_match(only, buf_text(&earlier)) & GLOB_WANTED) &&
             (source_selects(feed->source, buf_text(&earlier)) & GLOB_WANTED))
             return true;
     }
@@ -103,11 +108,16 @@ static bool claims_earlier_name(const struct feed *feed, struct span folder, con
 static bool claims_as_rotated(const struct feed *feed, const char *path, enum claim *claim)
 {
     struct span folder = path_folder(path);
-    if (claims_earlier_name(feed, folder, path_name(path), claim))
+    if (claims_earlier_name(feed, folder, path_name(path), NULL, claim))
         return true;
+    const olddir_patterns *patterns = map_get(&feed->olddirs, folder);
+    for (size_t i = 0; patterns && i < patterns->count; i++)
+        if (claims_earlier_name(feed, path_folder(patterns->items[i]), path_name(path), patterns->items[i],
+                                claim))
+            return true;
     const char *slash = memrchr(folder.data, '/', folder.len);
     return slash && looks_like_olddir(span_between(slash + 1, folder.data + folder.len)) &&
-           claims_earlier_name(feed, span_between(path, slash), path_name(path), claim);
+           claims_earlier_name(feed, span_between(path, slash), path_name(path), NULL, claim);
 }
 
 bool feed_claims(const struct feed *feed, const char *path, enum claim *claim)

@@ -3,6 +3,7 @@
 #include "agent/track/entry.h"
 #include "agent/track/file.h"
 #include "agent/track/folder.h"
+#include "agent/track/olddirs.h"
 #include "agent/track/orphans.h"
 #include "agent/track/watch.h"
 
@@ -87,6 +88,7 @@ void scan_begin(struct tracker *tracker)
 static void start_what_is_due(struct tracker *tracker)
 {
     if (tracker->now >= tracker->rescan_at) {
+        olddirs_refresh(tracker);
         scan_begin(tracker);
     } else if (tracker->now >= tracker->poll_at) {
         tracker->poll_at = NEVER;

@@ -42,6 +42,7 @@ struct feed {
     bool is_first_start;
     const struct source *source; /* NULL once it has left the config */
     struct route *route;
+    struct map olddirs;   /* by path; see olddirs.h */
     double rate_clear_at; /* when the bytes sent so far will have been earned */
 };
 

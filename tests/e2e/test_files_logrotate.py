@@ -4,10 +4,13 @@ import threading
 import time
 
 import pytest
-from harness import assert_same_lines, compare, numbered, wait_until
+from harness import append, assert_same_lines, compare, numbered, wait_until
 from harness.files import (
+    EVENTS_ONLY,
+    QUICK_TIMERS,
     assert_shipped_once,
     behind_proxy,
+    configure_logrotate,
     distinct,
     forget_state,
     logrotate,
@@ -15,6 +18,7 @@ from harness.files import (
     started,
     wait_arrival,
     wait_distinct,
+    wait_rescans,
 )
 
 DATED = ["dateext", "dateformat -%Y%m%d-%s"]
@@ -83,6 +87,63 @@ def test_a_directory_that_is_moved_and_rotated_in_while_stopped_ships_each_line_
     agent.once()
     (pipe.logs / "before").rename(pipe.logs / "after")
     logrotate(pipe, pipe.write("after/a.log", numbered(100, "unread")), *MODES[mode])
+    assert_shipped_once(pipe, agent)
+
+
+@pytest.mark.parametrize("mode", ["rename", "compress", "copytruncate", "copytruncate-compress"])
+@pytest.mark.parametrize("olddir", ["attic", "../attic", "{home}/attic/"])
+def test_the_olddir_that_logrotates_config_names_is_followed(pipe, mode, olddir):
+    directives = [*MODES[mode], f"olddir {olddir.format(home=pipe.home)}", "createolddir"]
+    config = configure_logrotate(pipe, pipe.logs / "*.log", *directives)
+    agent = pipe.agent({"paths": [pipe.logs / "a.log"]}, logrotate_config=config, **EVENTS_ONLY)
+
+    def write_and_rotate():
+        append(pipe.logs / "b.log", ["of no source"])
+        pipe.write("a.log", numbered(100, start=len(pipe.written)))
+        logrotate(pipe, pipe.logs / "*.log", *directives)
+
+    pipe.write("a.log", numbered(100))
+    agent.start()
+    pipe.wait_produced()
+    agent.freeze()
+    write_and_rotate()  # which makes the olddir
+    agent.thaw()
+    pipe.write("a.log", ["read"])
+    pipe.wait_produced()
+    agent.stop()
+    for _ in range(3):
+        write_and_rotate()
+    assert_shipped_once(pipe, agent.start())
+
+
+def test_a_shared_olddir_gives_a_source_only_its_own_generations(pipe):
+    for name in ("x/a.log", "y/b.log"):
+        pipe.write(name, numbered(10, name))
+    (pipe.logs / "z").mkdir()
+    patterns = f"{pipe.logs}/[xy]/[ab].log {pipe.logs}/z/c.log"
+    directives = [*MODES["compress"], f"olddir {pipe.home}/attic", "createolddir"]
+    config = configure_logrotate(pipe, patterns, *directives)
+    agent = pipe.agent({"paths": [pipe.logs / "[xy]/*.log"]}, logrotate_config=config)
+    agent.once()
+    for turn in range(2):
+        for name in ("x/a.log", "y/b.log"):
+            pipe.write(name, numbered(10, f"{name} {turn}"))
+        append(pipe.logs / "z/c.log", ["of no source"])
+        logrotate(pipe, patterns, *directives)
+    assert_shipped_once(pipe, agent)
+
+
+def test_an_olddir_that_is_configured_under_a_running_agent_is_followed(pipe):
+    path = pipe.write("a.log", numbered(10))
+    agent = started(
+        pipe.agent({"paths": [path]}, logrotate_config=pipe.home / "logrotate.conf", **QUICK_TIMERS)
+    )
+    directives = ["copytruncate", f"olddir {pipe.home}/attic", "createolddir"]
+    configure_logrotate(pipe, path, *directives)
+    wait_rescans(pipe, agent)
+    agent.freeze()
+    logrotate(pipe, pipe.write("a.log", numbered(10, "unread")), *directives)
+    agent.thaw()
     assert_shipped_once(pipe, agent)
 
 

@@ -159,11 +159,16 @@ def copy_and_truncate(path, suffix=".1"):
     os.truncate(path, 0)
 
 
+def configure_logrotate(pipe, path, *directives):
+    config = pipe.home / "logrotate.conf"
+    config.with_suffix(".new").write_text("\n".join([f"{path} {{", "rotate 100", *directives, "}\n"]))
+    config.with_suffix(".new").chmod(0o644)
+    return config.with_suffix(".new").replace(config)
+
+
 def logrotate(pipe, path, *directives):
     """One forced rotation by the real thing."""
-    config = pipe.home / "logrotate.conf"
-    config.write_text("\n".join([f"{path} {{", "rotate 100", *directives, "}\n"]))
-    config.chmod(0o644)
+    config = configure_logrotate(pipe, path, *directives)
     program = shutil.which("logrotate", path=f"{os.environ['PATH']}:/usr/sbin")
     subprocess.run([program, "--force", "--state", pipe.home / "logrotate.state", config], check=True)
 

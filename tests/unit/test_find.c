@@ -1,7 +1,8 @@
-/* Patterns, rotated names and links. */
+/* Patterns, rotated names, links and logrotate's config. */
 #include "agent/find/glob.h"
 #include "agent/find/lineage.h"
 #include "agent/find/links.h"
+#include "agent/find/logrotate.h"
 #include "tests/unit/testing.h"
 
 #include <errno.h>
@@ -175,6 +176,49 @@ TEST(a_users_link_reaches_only_what_that_user_can_read)
     assert_true(reach_allows(reach, &own));
 }
 
+TEST(paths_are_cleaned_by_their_text)
+{
+    static const char *const cases[][2] = {{"/a//b/./../c/", "/a/c"}, {"/../..", "/"}, {"/a/..b", "/a/..b"}};
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) {
+        AUTO_FREE char *clean = path_clean(cases[i][0]);
+        assert_string_equal(clean, cases[i][1]);
+    }
+}
+
+static PRINTF_LIKE(2, 3) void write_file(const char *path, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    FILE *file = allocated(fopen(path, "w"));
+    vfprintf(file, format, args);
+    fclose(file);
+    va_end(args);
+}
+
+TEST(each_olddir_is_read_from_logrotates_config_and_what_it_includes)
+{
+    const char *folder = *state;
+    write_file("main",
+               "weekly\n/early.log {\n}\nolddir = all\ncompresscmd /bin/xz\ninclude %s/real\n"
+               "/late.log\n{\n}\n",
+               folder);
+    write_file("real/1",
+               "\xef\xbb\xbf/a.log \"/b c/*.log\"\r\n# /commented.log\r\n  '/d'e\\ f ~/g {\r\n"
+               "\tolddir /old \r\n\r\n\tpostrotate\r\n/bin/x {\r\n}\r\nolddir /no\r\n\tendscript\r\n}\r\n");
+    write_file("real/2",
+               "/none.log {\n#olddir /no\nnoolddir\n}\n/short.log { daily }\ninclude %s/real\n"
+               "/unfinished.log {\nolddir ../up",
+               folder);
+    assert_int_equal(mkfifo("real/3", 0600), 0);
+    CLEANUP(olddir_rules_free) olddir_rules rules = logrotate_read("main");
+    AUTO_BUF shown = {0};
+    VEC_FOREACH (rule, &rules)
+        buf_printf(&shown, "%s>%s|", rule->pattern, rule->olddir);
+    assert_string_equal(buf_text(&shown), "/a.log>/old|/b c/*.log>/old|/de f>/old|/short.log>all|"
+                                          "/unfinished.log>../up|/late.log>all|");
+    assert_int_equal(logrotate_read("absent").count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -187,6 +231,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(links_resolve_as_the_kernel_would, enter_scratch_folder,
                                         remove_scratch_folder),
         cmocka_unit_test(a_users_link_reaches_only_what_that_user_can_read),
+        cmocka_unit_test(paths_are_cleaned_by_their_text),
+        cmocka_unit_test_setup_teardown(each_olddir_is_read_from_logrotates_config_and_what_it_includes,
+                                        enter_scratch_folder, remove_scratch_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
