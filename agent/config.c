@@ -3,9 +3,11 @@
 #include "agent/find/glob.h"
 #include "common/clock.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
+#define LOGROTATE_CONFIG "/etc/logrotate.conf"
 #define NAME_LEN_MAX 100
 #define FIELDS_MAX 50
 #define FIELDS_SIZE_MAX (16 * KIB)
@@ -78,6 +80,9 @@ static bool check_agent(void *section, struct conf_check *check)
     struct agent_config *config = section;
     if (!*config->state_dir)
         return conf_refuse(check, "state_dir", "the value is empty");
+    if (strcmp(config->logrotate_config, LOGROTATE_CONFIG) != 0 && access(config->logrotate_config, F_OK) < 0)
+        return conf_refuse(check, "logrotate_config", "cannot read %s: %s", config->logrotate_config,
+                           strerror(errno));
     if (!config->host_name || !*config->host_name) {
         char *name = conf_own(check, xcalloc(HOST_NAME_MAX + 1, 1), free);
         gethostname(name, HOST_NAME_MAX);
@@ -109,8 +114,8 @@ const struct conf_table agent_table = CONF_TABLE(
      .help = "How often every directory is read again, for changes that raise no event."},
     {"rotate_wait", AT(rotate_wait, CONF_DURATION), .fallback = "10s", .min = 10, .max = DAYS,
      .help = "How long a rotated or deleted file must be idle to count as finished."},
-    {"logrotate_config", AT(logrotate_config, CONF_STRING), .fallback = "/etc/logrotate.conf",
-     .help = "Read, if it exists, to learn each `olddir`. It may be a directory."},
+    {"logrotate_config", AT(logrotate_config, CONF_STRING), .fallback = LOGROTATE_CONFIG,
+     .help = "The file or directory from which each `olddir` is learnt. The default need not exist."},
     {"max_held_bytes", AT(max_held_bytes, CONF_SIZE),
      .help = "Cap on the disk space of deleted files held open until delivered. Past it, lines "
              "are given up. No cap by default."},

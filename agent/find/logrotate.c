@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #define CONFIG_SIZE_MAX (16 * MIB)
@@ -56,7 +57,7 @@ static void close_section(struct reading *reading, struct section *section)
     for (struct span rest = buf_span(&section->names); section->olddir && (rest = trimmed(rest)).len;) {
         take_name(&rest, &name);
         if (*buf_text(&name) == '/' && *section->olddir != '~')
-            VEC_PUSH(&reading->rules, (struct olddir_rule){xstrdup(name.data), xstrdup(section->olddir)});
+            VEC_PUSH(&reading->rules, (struct olddir_rule){path_clean(name.data), xstrdup(section->olddir)});
     }
     free(section->olddir);
     buf_free(&section->names);
@@ -73,41 +74,61 @@ static bool starts_script(struct span word)
     return false;
 }
 
-static void read_directive(struct reading *reading, struct section *section, struct span line)
+static struct span take_word(struct span *rest)
 {
-    struct span word = {line.data, 0};
-    while (word.len < line.len && isalpha((unsigned char)line.data[word.len]))
+    struct span word = {rest->data, 0};
+    while (word.len < rest->len && isalpha((unsigned char)rest->data[word.len]))
         word.len++;
-    struct span value = trimmed(span_after(line, word.len));
-    value = trimmed(span_after(value, span_starts_with(value, SPAN("="))));
-    char **olddir = section->is_open ? &section->olddir : &reading->default_olddir;
-    if (section->in_script) {
-        section->in_script = !span_equal(word, SPAN("endscript"));
-    } else if (span_equal(word, SPAN("olddir")) || span_equal(word, SPAN("noolddir"))) {
-        free(*olddir);
-        *olddir = *word.data == 'o' && value.len ? xstrndup(value.data, value.len) : NULL;
-    } else if (span_equal(word, SPAN("include")) && span_starts_with(value, SPAN("/"))) {
-        AUTO_FREE char *path = xstrndup(value.data, value.len);
-        read_path(reading, path);
-    } else if (span_starts_with(line, SPAN("}")) || (word.len && span_ends_with(line, SPAN("}")))) {
-        close_section(reading, section);
-    } else {
-        section->in_script = starts_script(word);
-    }
+    *rest = trimmed(span_after(*rest, word.len));
+    return word;
 }
 
-static void read_line(struct reading *reading, struct section *section, struct span line)
+/* This and the next return what is left of the line. */
+static struct span take_directive(struct reading *reading, struct section *section, struct span rest)
 {
-    if (!line.len || line.data[0] == '#')
-        return;
-    if (!section->is_open && !section->in_script && (section->names.len || strchr("/\"'~", line.data[0]))) {
-        section->is_open = memchr(line.data, '{', line.len);
-        buf_add(&section->names, take_until(&line, '{'));
-        buf_add_char(&section->names, ' ');
-        if (section->is_open && reading->default_olddir)
-            section->olddir = xstrdup(reading->default_olddir);
+    struct span word = take_word(&rest);
+    struct span value = trimmed(span_after(rest, span_starts_with(rest, SPAN("="))));
+    char **olddir = section->is_open ? &section->olddir : &reading->default_olddir;
+    if (span_equal(word, SPAN("olddir")) || span_equal(word, SPAN("noolddir"))) {
+        free(*olddir);
+        *olddir = *word.data == 'o' && value.len ? xstrndup(value.data, value.len) : NULL;
+        return *olddir ? SPAN("") : rest;
     }
-    read_directive(reading, section, trimmed(line));
+    if (span_equal(word, SPAN("include")) && span_starts_with(value, SPAN("/"))) {
+        AUTO_FREE char *path = xstrndup(value.data, value.len);
+        read_path(reading, path);
+    }
+    section->in_script = starts_script(word);
+    /* More directives may follow one that takes no value. */
+    bool goes_on = word.len && rest.len && (isalpha((unsigned char)*rest.data) || *rest.data == '}');
+    return goes_on ? rest : SPAN("");
+}
+
+static struct span take_names(const struct reading *reading, struct section *section, struct span rest)
+{
+    section->is_open = memchr(rest.data, '{', rest.len);
+    buf_add(&section->names, take_until(&rest, '{'));
+    buf_add_char(&section->names, ' ');
+    if (section->is_open && reading->default_olddir)
+        section->olddir = xstrdup(reading->default_olddir);
+    return rest;
+}
+
+static void read_line(struct reading *reading, struct section *section, struct span rest)
+{
+    while ((rest = trimmed(rest)).len && *rest.data != '#') {
+        if (section->in_script) {
+            section->in_script = !span_equal(take_word(&rest), SPAN("endscript"));
+            rest.len = section->in_script ? 0 : rest.len;
+        } else if (*rest.data == '}') {
+            close_section(reading, section);
+            rest = span_after(rest, 1);
+        } else if (!section->is_open && (section->names.len || strchr("/\"'~", *rest.data))) {
+            rest = take_names(reading, section, rest);
+        } else {
+            rest = take_directive(reading, section, rest);
+        }
+    }
 }
 
 static void read_file(struct reading *reading, const char *path)
@@ -118,14 +139,22 @@ static void read_file(struct reading *reading, const char *path)
         log_debug("cannot look for an olddir in %s: %s", path, strerror(-result));
     struct section section = {0};
     for (struct span rest = without_bom(buf_span(&text)); rest.len;)
-        read_line(reading, &section, trimmed(take_until(&rest, '\n')));
+        read_line(reading, &section, take_until(&rest, '\n'));
     close_section(reading, &section);
+}
+
+/* Not what package managers and editors leave behind, which logrotate passes over too. */
+static int is_current(const struct dirent *entry)
+{
+    static const char leftovers[] = "*@(~|,v|.@(bak|cfsaved|disabled|dpkg-*|new|old|orig|pac@(new|orig|save)|"
+                                    "rhn-cfg-tmp-*|rpm@(new|orig|save)|swp|ucf-*))";
+    return fnmatch(leftovers, entry->d_name, FNM_EXTMATCH) != 0;
 }
 
 static void read_directory(struct reading *reading, const char *path)
 {
     struct dirent **entries = NULL;
-    int count = scandir(path, &entries, NULL, alphasort);
+    int count = scandir(path, &entries, is_current, alphasort);
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *inner = path_join(path, entries[i]->d_name);
         struct stat found;

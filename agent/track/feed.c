@@ -85,46 +85,49 @@ void feeds_free_all(struct tracker *tracker)
     map_clear(&tracker->routes, free);
 }
 
-/* Whether the source takes a file in `folder` of which `name` is a rotated name. Unless it is NULL, `only`
- * must match that file too. */
+/* Whether the source takes a file at or below `live` that was rotated to `name` in `folder`. */
 static bool claims_earlier_name(const struct feed *feed, struct span folder, const char *name,
-                                const char *only, enum claim *claim)
+                                const char *live, enum claim *claim)
 {
     AUTO_BUF earlier = {0};
     for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);) {
+        if (!lineage.certain && !lineage.compressed)
+            continue;
         earlier.len = 0;
         buf_add(&earlier, folder);
         buf_add_char(&earlier, '/');
         buf_add(&earlier, span_of(lineage.name));
         *claim = lineage.certain ? CLAIM_SIBLING : CLAIM_HEIR_ONLY;
-        if ((lineage.certain || lineage.compressed) &&
-            (!only || glob_match(only, buf_text(&earlier)) & GLOB_WANTED) &&
-            (source_selects(feed->source, buf_text(&earlier)) & GLOB_WANTED))
+        const char *elsewhere = olddirs_live_path(feed, buf_text(&earlier));
+        if (elsewhere ? path_is_within(elsewhere, live)
+                      : source_selects(feed->source, earlier.data) & GLOB_WANTED &&
+                            path_is_within(earlier.data, live))
             return true;
     }
     return false;
 }
 
-static bool claims_as_rotated(const struct feed *feed, const char *path, enum claim *claim)
+static bool claims_as_rotated(const struct feed *feed, const char *path, const char *live, enum claim *claim)
 {
     struct span folder = path_folder(path);
-    if (claims_earlier_name(feed, folder, path_name(path), NULL, claim))
+    if (claims_earlier_name(feed, folder, path_name(path), live, claim))
         return true;
-    const olddir_patterns *patterns = map_get(&feed->olddirs, folder);
-    for (size_t i = 0; patterns && i < patterns->count; i++)
-        if (claims_earlier_name(feed, path_folder(patterns->items[i]), path_name(path), patterns->items[i],
-                                claim))
-            return true;
     const char *slash = memrchr(folder.data, '/', folder.len);
     return slash && looks_like_olddir(span_between(slash + 1, folder.data + folder.len)) &&
-           claims_earlier_name(feed, span_between(path, slash), path_name(path), NULL, claim);
+           claims_earlier_name(feed, span_between(path, slash), path_name(path), live, claim);
+}
+
+bool feed_has_generation(const struct feed *feed, const char *path, const char *live)
+{
+    enum claim claim;
+    return feed->source && claims_as_rotated(feed, path, live, &claim);
 }
 
 bool feed_claims(const struct feed *feed, const char *path, enum claim *claim)
 {
     *claim = CLAIM_MATCHED;
     return feed->source &&
-           (source_selects(feed->source, path) & GLOB_WANTED || claims_as_rotated(feed, path, claim));
+           (source_selects(feed->source, path) & GLOB_WANTED || claims_as_rotated(feed, path, "/", claim));
 }
 
 struct feed *feed_owning(struct tracker *tracker, struct feed *feed, const char *path, enum claim *claim)
@@ -132,9 +135,8 @@ struct feed *feed_owning(struct tracker *tracker, struct feed *feed, const char 
     for (const struct source *source = tracker->config->sources.items; source < feed->source; source++) {
         struct feed *earlier = feed_named(tracker, source->name);
         enum claim its_claim;
-        enum claim unused;
         if (feed_claims(earlier, path, &its_claim) &&
-            (its_claim <= *claim || (its_claim == CLAIM_SIBLING && claims_as_rotated(feed, path, &unused)))) {
+            (its_claim <= *claim || (its_claim == CLAIM_SIBLING && feed_has_generation(feed, path, "/")))) {
             *claim = MIN(*claim, its_claim);
             return earlier;
         }

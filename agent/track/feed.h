@@ -15,6 +15,8 @@ bool feed_wants(const struct feed *feed, const char *path);
 struct feed *feed_wanting(struct tracker *tracker, const char *path);
 /* On what grounds, if any, the source takes the file at `path`. */
 bool feed_claims(const struct feed *feed, const char *path, enum claim *claim);
+/* Whether `path` is a rotated name of one of the source's files at or below `live`. */
+bool feed_has_generation(const struct feed *feed, const char *path, const char *live);
 /* Of a file that `feed` claims: the first source with as good a claim has it, whichever walk came first. A
  * rotated name goes with its live name. */
 struct feed *feed_owning(struct tracker *tracker, struct feed *feed, const char *path, enum claim *claim);

@@ -3,10 +3,9 @@
 
 #include "agent/track/types.h"
 
-/* A value of feed.olddirs: patterns for the live files whose generations go there. Only the last name of
- * each has wildcards. */
-typedef VEC(char *) olddir_patterns;
-
-/* Fills every feed's `olddirs` afresh from logrotate's config. */
-void olddirs_refresh(struct tracker *tracker);
+/* Brings every feed's `olddirs` and `put_aside` up to date. Returns whether it learnt something. */
+bool olddirs_refresh(struct tracker *tracker);
 void olddirs_clear(struct feed *feed);
+
+/* The live file whose generations are named after `path`, which is in an olddir; or NULL. */
+const char *olddirs_live_path(const struct feed *feed, const char *path);

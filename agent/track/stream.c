@@ -318,7 +318,7 @@ void stream_orphan(struct tracker *tracker, struct stream *stream, enum stream_f
     stream->orphaned_at = tracker->now;
     stream->orphaned_in_scan = (uint32_t)tracker->scans_begun;
     list_append(&tracker->orphans, &stream->orphaned);
-    tracker->has_new_orphans = true;
+    tracker->has_new_orphans = tracker->has_orphans_to_place = true;
     /* Without a birth time, the next file to get the inode number could not be told from this one. */
     if (fate == FATE_TRUNCATED || (fate == FATE_DELETED && !stream->identity.birth_ns))
         stream_retire_id(tracker, stream);

@@ -4,6 +4,7 @@
 #include "agent/track/folder.h"
 #include "agent/track/follow.h"
 #include "agent/track/heirs.h"
+#include "agent/track/olddirs.h"
 #include "agent/track/orphans.h"
 #include "agent/track/parcels.h"
 #include "agent/track/scan.h"
@@ -159,6 +160,12 @@ static void do_chores(struct tracker *tracker)
     bool finally = !has_reading_to_do(tracker);
     if (!finally && tracker->now < tracker->chores_at)
         return;
+    /* An orphan's copy may lie in an olddir that is newer than the last scan. */
+    if (tracker->has_orphans_to_place && tracker->now >= tracker->olddirs_read_at + POLL_EVERY &&
+        olddirs_refresh(tracker)) {
+        scan_begin(tracker);
+        return;
+    }
     tracker->chores_at = tracker->now + POLL_EVERY;
     if (tracker_stores(tracker))
         orphans_settle(tracker, finally);
@@ -235,6 +242,7 @@ size_t tracker_rewind(struct tracker *tracker, const char *path)
     STREAMS_FOREACH (stream, tracker) {
         bool is_meant = path_is_within(stream->path, path) ||
                         path_is_within(stream_file_path(stream), exists ? real : path) ||
+                        feed_has_generation(stream->feed, stream->path, path) ||
                         (exists && identity_equal(stream->identity, stat.identity));
         if (is_meant && stream->named && stream->checkpoint.covered && stream->fate == FATE_MISSING &&
             !stream->settled) {

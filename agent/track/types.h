@@ -42,7 +42,8 @@ struct feed {
     bool is_first_start;
     const struct source *source; /* NULL once it has left the config */
     struct route *route;
-    struct map olddirs;   /* by path; see olddirs.h */
+    struct map olddirs;   /* a set of paths */
+    struct map put_aside; /* by the path that a live file would have in its olddir */
     double rate_clear_at; /* when the bytes sent so far will have been earned */
 };
 
@@ -250,6 +251,10 @@ struct tracker {
     struct list waiting_copies;
     bool to_judge_is_sorted;
     bool has_new_orphans;
+
+    /* olddirs.c */
+    int64_t olddirs_read_at;
+    bool has_orphans_to_place;
 
     /* parcels.c */
     struct list unsent;

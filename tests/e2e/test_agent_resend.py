@@ -7,6 +7,7 @@ import pytest
 from harness import append, assert_same_lines, numbered
 from harness.files import (
     assert_shipped_once,
+    configure_logrotate,
     distinct,
     gzip,
     logrotate,
@@ -64,6 +65,21 @@ def test_resend_takes_in_rotated_generations(pipe, mode):
         agent.once()
     resend(agent, path)
     assert_each_sent_twice_under_one_id(pipe)
+
+
+@pytest.mark.parametrize("olddir", ["noolddir", "olddir old", "olddir ../attic"])
+def test_resend_takes_in_generations_that_never_were_live_under_the_agent(pipe, olddir):
+    directives = ["create", "compress", olddir, "createolddir"]
+    config = configure_logrotate(pipe, pipe.logs / "*.log", *directives)
+    agent = pipe.agent({"paths": [pipe.logs / "*.log"]}, logrotate_config=config)
+    agent.once()
+    for generation in range(2):
+        for name in ("a.log", "b.log"):
+            pipe.write(name, [f"{name} {generation}"])
+        logrotate(pipe, pipe.logs / "*.log", *directives)
+    agent.once()
+    resend(agent, pipe.logs / "a.log")
+    assert_same_lines(pipe.produced(), [*pipe.written, "a.log 0", "a.log 1"])
 
 
 def test_resend_finds_a_file_that_was_compressed_since_the_agent_stopped(pipe):

@@ -8,6 +8,7 @@ from harness.files import (
     EVENTS_ONLY,
     QUICK_TIMERS,
     assert_shipped_once,
+    configure_logrotate,
     file_ids,
     started,
     wait_deleted_closed,
@@ -127,6 +128,19 @@ def test_an_unprivileged_users_link_to_a_private_file_is_not_followed(pipe, lead
     agent.wait_for_log("unprivileged user")
     wait_rescans(pipe, agent, 5)
     assert agent.log.count("unprivileged user") == 1
+    assert_shipped_once(pipe, agent)
+
+
+@needs_root
+def test_an_olddir_is_not_reached_through_an_unprivileged_users_link(pipe):
+    config = configure_logrotate(pipe, pipe.logs / "*/*.log", "olddir ../attic")
+    agent = pipe.agent({"paths": [pipe.logs / "*/*.log"]}, logrotate_config=config)
+    agent.once()
+    for name in ("inner/a.log", "attic/a.log.1"):
+        append(pipe.home / "outside" / name, ["for root alone"])
+        (pipe.home / "outside" / name).chmod(0o600)
+    point(pipe.logs / "linked", pipe.home / "outside/inner", NOBODY)
+    pipe.write("own/b.log", ["public"])
     assert_shipped_once(pipe, agent)
 
 

@@ -7,7 +7,6 @@ import pytest
 from harness import append, assert_same_lines, compare, numbered, wait_until
 from harness.files import (
     EVENTS_ONLY,
-    QUICK_TIMERS,
     assert_shipped_once,
     behind_proxy,
     configure_logrotate,
@@ -15,10 +14,11 @@ from harness.files import (
     forget_state,
     logrotate,
     make_old,
+    sources_of,
     started,
     wait_arrival,
     wait_distinct,
-    wait_rescans,
+    wait_for_state,
 )
 
 DATED = ["dateext", "dateformat -%Y%m%d-%s"]
@@ -116,35 +116,44 @@ def test_the_olddir_that_logrotates_config_names_is_followed(pipe, mode, olddir)
     assert_shipped_once(pipe, agent.start())
 
 
-def test_a_shared_olddir_gives_a_source_only_its_own_generations(pipe):
-    for name in ("x/a.log", "y/b.log"):
-        pipe.write(name, numbered(10, name))
-    (pipe.logs / "z").mkdir()
-    patterns = f"{pipe.logs}/[xy]/[ab].log {pipe.logs}/z/c.log"
-    directives = [*MODES["compress"], f"olddir {pipe.home}/attic", "createolddir"]
-    config = configure_logrotate(pipe, patterns, *directives)
-    agent = pipe.agent({"paths": [pipe.logs / "[xy]/*.log"]}, logrotate_config=config)
-    agent.once()
-    for turn in range(2):
-        for name in ("x/a.log", "y/b.log"):
-            pipe.write(name, numbered(10, f"{name} {turn}"))
-        append(pipe.logs / "z/c.log", ["of no source"])
-        logrotate(pipe, patterns, *directives)
+@pytest.mark.parametrize("olddir", ["{home}/attic", ".."])
+def test_a_shared_olddir_gives_each_source_only_its_own_generations(pipe, olddir):
+    directives = ["nocreate", "compress", f"olddir {olddir.format(home=pipe.home)}", "createolddir"]
+    config = configure_logrotate(pipe, pipe.logs / "*/*.log", *directives)
+    sources = [{"name": name, "paths": [pipe.logs / name / "*.log"]} for name in ("web", "pay")]
+    agent = pipe.agent(sources=sources, logrotate_config=config)
+    for turn in range(3):
+        for name in ("web", "pay"):
+            pipe.write(f"{name}/{name}.log", [f"{name} {turn}"])
+        append(pipe.logs / "other/other.log", ["of no source"])
+        if turn == 0:
+            agent.once()
+        logrotate(pipe, pipe.logs / "*/*.log", *directives)
     assert_shipped_once(pipe, agent)
+    assert [text.split()[0] for text in pipe.produced()] == sources_of(pipe)
 
 
-def test_an_olddir_that_is_configured_under_a_running_agent_is_followed(pipe):
-    path = pipe.write("a.log", numbered(10))
-    agent = started(
-        pipe.agent({"paths": [path]}, logrotate_config=pipe.home / "logrotate.conf", **QUICK_TIMERS)
-    )
-    directives = ["copytruncate", f"olddir {pipe.home}/attic", "createolddir"]
-    configure_logrotate(pipe, path, *directives)
-    wait_rescans(pipe, agent)
+@pytest.mark.parametrize("mode", ["compress", "copytruncate"])
+@pytest.mark.parametrize("new", ["directive", "file"])
+def test_an_olddir_that_is_newer_than_the_last_rescan_is_found_at_the_rotation(pipe, mode, new):
+    directives = [*MODES[mode], f"olddir {pipe.home}/attic", "createolddir"]
+    config = configure_logrotate(pipe, pipe.logs / "*.log", *(directives if new == "file" else []))
+    if new == "directive":
+        pipe.write("a.log", ["first"])
+    agent = started(pipe.agent(logrotate_config=config, **EVENTS_ONLY))
+    pipe.write("a.log", numbered(10))
+    pipe.wait_produced()
     agent.freeze()
-    logrotate(pipe, pipe.write("a.log", numbered(10, "unread")), *directives)
+    pipe.write("a.log", numbered(10, "unread"))
+    logrotate(pipe, pipe.logs / "*.log", *directives)
     agent.thaw()
+    wait_for_state(agent, next((pipe.home / "attic").iterdir()), "up to date")
     assert_shipped_once(pipe, agent)
+
+
+def test_a_mistyped_logrotate_config_is_refused(pipe):
+    said = pipe.agent(logrotate_config=pipe.home / "none").once(status=2).stderr
+    assert f"logrotate_config: cannot read {pipe.home}/none: No such file" in said
 
 
 def test_an_olddir_anywhere_works_once_a_path_covers_it(pipe):

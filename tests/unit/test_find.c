@@ -209,13 +209,18 @@ TEST(each_olddir_is_read_from_logrotates_config_and_what_it_includes)
                "/none.log {\n#olddir /no\nnoolddir\n}\n/short.log { daily }\ninclude %s/real\n"
                "/unfinished.log {\nolddir ../up",
                folder);
+    write_file("real/2.dpkg-old", "olddir former\n");
+    write_file(
+        "real/4",
+        "/x/../flags.log { missingok # ${X}\ndaily olddir near\nprerotate\nendscript } /next.log {}\n");
     assert_int_equal(mkfifo("real/3", 0600), 0);
     CLEANUP(olddir_rules_free) olddir_rules rules = logrotate_read("main");
     AUTO_BUF shown = {0};
     VEC_FOREACH (rule, &rules)
         buf_printf(&shown, "%s>%s|", rule->pattern, rule->olddir);
-    assert_string_equal(buf_text(&shown), "/a.log>/old|/b c/*.log>/old|/de f>/old|/short.log>all|"
-                                          "/unfinished.log>../up|/late.log>all|");
+    assert_string_equal(buf_text(&shown),
+                        "/a.log>/old|/b c/*.log>/old|/de f>/old|/short.log>all|"
+                        "/unfinished.log>../up|/flags.log>near|/next.log>all|/late.log>all|");
     assert_int_equal(logrotate_read("absent").count, 0);
 }
 
