@@ -4,6 +4,9 @@
 #include "agent/track/descriptors.h"
 #include "agent/track/file.h"
 #include "agent/track/follow.h"
+#include "agent/track/olddirs.h"
+
+#include <fcntl.h>
 
 /* Generations of a log may start alike, but not for this long. */
 #define BANNER_MAX (64 * KIB)
@@ -40,6 +43,19 @@ static bool may_descend_from(const struct file *file, const struct stream *strea
            MAX(file->stat.identity.birth_ns, file->stat.modified_ns) >= stream->born_ns;
 }
 
+/* The file called `name` in the directory that this one was put aside from, if it was. */
+static struct file *file_at_origin(const struct tracker *tracker, const struct file *file, const char *name)
+{
+    AUTO_FREE char *folder = xasprintf("%.*s", SPAN_ARG(path_folder(file->shown_path)));
+    AUTO_FREE char *aside = path_join(folder, name);
+    AUTO_FREE char *above = xasprintf("%.*s/%s", SPAN_ARG(path_folder(folder)), name);
+    const char *path = olddirs_live_path(file->feed, aside);
+    if (!path && looks_like_olddir(span_of(path_name(folder))))
+        path = above;
+    struct file_stat stat;
+    return path && stat_at(AT_FDCWD, path, false, &stat) == 0 ? file_with_stat(tracker, &stat) : NULL;
+}
+
 struct kin kin_of(struct tracker *tracker, struct file *file, struct head head)
 {
     struct kin kin = {0};
@@ -48,8 +64,9 @@ struct kin kin_of(struct tracker *tracker, struct file *file, struct head head)
     for (struct lineage lineage = lineage_of(name); lineage_next(&lineage);) {
         struct file *neighbour = file->folder ? file_named(file->folder, lineage.name) : NULL;
         has_live_neighbour |= neighbour && !looks_rotated(lineage.name);
-        if (neighbour && !file_is_with_judge(neighbour))
-            follow_check(tracker, neighbour);
+        struct file *original = neighbour ? neighbour : file_at_origin(tracker, file, lineage.name);
+        if (original && !file_is_with_judge(original))
+            follow_check(tracker, original);
         if (lineage.certain && !file->content.compressed)
             streams_named(tracker, lineage.name, head, &kin.found);
     }

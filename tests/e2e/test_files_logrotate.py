@@ -1,5 +1,7 @@
 """Real logrotate, with the agent's default settings."""
 
+import os
+import shutil
 import threading
 import time
 
@@ -148,6 +150,21 @@ def test_an_olddir_that_is_newer_than_the_last_rescan_is_found_at_the_rotation(p
     logrotate(pipe, pipe.logs / "*.log", *directives)
     agent.thaw()
     wait_for_state(agent, next((pipe.home / "attic").iterdir()), "up to date")
+    assert_shipped_once(pipe, agent)
+
+
+@pytest.mark.parametrize("olddir", ["old", "../attic"])
+def test_a_copy_in_an_olddir_waits_for_an_original_that_is_still_unread(pipe, olddir):
+    path, copy = pipe.logs / "a.log", (pipe.logs / olddir / "a.log.1").resolve()
+    path.touch()
+    copy.parent.mkdir()
+    config = configure_logrotate(pipe, path, *([] if olddir == "old" else [f"olddir {olddir}"]))
+    agent = started(pipe.agent({"paths": [path]}, logrotate_config=config))
+    agent.freeze()
+    shutil.copyfile(pipe.write(path, numbered(10)), copy)
+    agent.thaw()
+    pipe.wait_produced()
+    os.truncate(path, 0)
     assert_shipped_once(pipe, agent)
 
 
