@@ -26,10 +26,10 @@ static struct agent_config *load_config(void)
 void agent_configure(const struct setup *setup)
 {
     buf_printf(&config_text,
-               "state_dir: %s/state\nhost_name: model\nlogrotate_config: /dev/null\n"
+               "state_dir: %s/state\nhost_name: model\nlogrotate_config: %s/logrotate.conf\n"
                "kafka: {brokers: [unused]}\nsources:\n- name: app\n"
                "  paths: ['%s/logs/%s']\n  flush_after: 30s\n",
-               setup->directory, setup->directory, setup->matches_rotated ? "" : "*.log");
+               setup->directory, setup->directory, setup->directory, setup->matches_rotated ? "" : "*.log");
     const struct {
         bool is_on;
         const char *keys;

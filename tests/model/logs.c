@@ -1,5 +1,6 @@
 #include "tests/model/model.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,9 +40,9 @@ static char *path_of(const struct log *log, size_t age, const struct generation 
     if (age == 0)
         return xasprintf("%s/logs/%c.log", setup.directory, log->name);
     if (log->dated)
-        return xasprintf("%s/logs/%c.log-%u%s", setup.directory, log->name, 20270100 + generation->date,
-                         suffix);
-    return xasprintf("%s/logs/%c.log.%zu%s", setup.directory, log->name, age, suffix);
+        return xasprintf("%s/logs/%s/%c.log-%u%s", setup.directory, setup.olddir, log->name,
+                         20270100 + generation->date, suffix);
+    return xasprintf("%s/logs/%s/%c.log.%zu%s", setup.directory, setup.olddir, log->name, age, suffix);
 }
 
 static struct log *pick_log(void)
@@ -64,7 +65,13 @@ void logs_reset(const struct setup *new_setup, void (*new_interlude)(void))
     for (size_t i = 0; i < LOGS; i++)
         logs[i] = (struct log){.name = (char)('a' + i), .dated = one_in(3), .banner_lines = below(3)};
     AUTO_FREE char *folder = xasprintf("%s/logs", setup.directory);
-    require(mkdir(folder, 0700) == 0, folder);
+    AUTO_FREE char *olddir = xasprintf("%s/%s", folder, setup.olddir);
+    require(mkdir(folder, 0700) == 0 && (mkdir(olddir, 0700) == 0 || errno == EEXIST), folder);
+    AUTO_FREE char *config = xasprintf("%s/logrotate.conf", setup.directory);
+    FILE *file = allocated(fopen(config, "w"));
+    if (strchr(setup.olddir, '/'))
+        fprintf(file, "%s/a.log %s/b.log {\nolddir %s\n}\n", folder, folder, setup.olddir);
+    fclose(file);
 }
 
 void logs_free(void)

@@ -141,7 +141,11 @@ static bool run_sequence(const char *directory, uint64_t seed)
     oracle_reset();
     store_faults_reset();
     require(mkdir(directory, 0700) == 0, directory);
-    struct setup setup = {.directory = directory};
+    /* Not drawn, so that the kept seeds stay the sequences that they were. */
+    struct setup setup = {.directory = directory,
+                          .olddir = seed % 8 == 0   ? "old"
+                                    : seed % 8 == 4 ? "../attic"
+                                                    : "."};
     setup.matches_rotated = one_in(2);
     setup.multiline = one_in(5);
     setup.container = one_in(5);

@@ -71,6 +71,7 @@ extern unsigned long oracle_tokens_checked;
 /* agent.c: the tracker, its config, and a broker that acknowledges when it likes. */
 struct setup {
     const char *directory;
+    const char *olddir; /* from the logs' folder */
     bool matches_rotated;
     bool multiline;
     bool container;
