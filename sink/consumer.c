@@ -14,6 +14,7 @@
 #define TICK SECONDS
 #define VERDICT_LIFE_MAX (30 * SECONDS)
 #define BUDGET_MIN (4 * MIB)
+#define SHARED_BATCHES_MIN 6
 /* What librdkafka and a delivery keep for a record, beside its bytes. */
 #define RECORD_OVERHEAD 512
 #define RECORDS_PER_ROUND 2048
@@ -312,6 +313,13 @@ static bool begin_reading(struct consumer *consumer, struct buf *error)
     return !failure;
 }
 
+/* Room is given back in each partition's order, so one lane's batch holds up what another has finished. */
+static size_t budget_of(const struct sink_config *config)
+{
+    int64_t batches = MAX(config->lanes + 2, config->lanes > 1 ? SHARED_BATCHES_MIN : 0);
+    return (size_t)MAX(batches * config->elasticsearch.bulk_size, BUDGET_MIN);
+}
+
 struct consumer *consumer_start(const struct sink_config *config, struct consumer_plan plan,
                                 struct buf *error)
 {
@@ -324,7 +332,7 @@ struct consumer *consumer_start(const struct sink_config *config, struct consume
                    .dead_letters = dead_letters},
         .link = {.owner = consumer},
         .dead_letter_topic = {.name = config->kafka.dead_letter_topic, .index = config->elasticsearch.index},
-        .budget = (size_t)MAX((config->lanes + 2) * config->elasticsearch.bulk_size, BUDGET_MIN),
+        .budget = budget_of(config),
         .moved_at = clock_now()};
     consumer->client =
         reader_new(&config->kafka, plan.mode == CONSUME_FOLLOW, &consumer->link, on_rebalance, error);
