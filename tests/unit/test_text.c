@@ -70,7 +70,7 @@ TEST(vector_searches_equal_the_plain_ones)
         for (int left = 1 + rand_r(&seed) % 70; left; left--)
             buf_add(&drawn,
                     rand_r(&seed) % rarity ? SPAN("a") : span_of(pieces[rand_r(&seed) % LENGTH_OF(pieces)]));
-        AUTO_FREE char *text = memcpy(xmalloc(drawn.len), drawn.data, drawn.len);
+        AUTO_FREE char *text = memcpy(xmalloc(drawn.len), buf_text(&drawn), drawn.len);
         const char *special = text, *end = text + drawn.len;
         while (special < end && !is_json_special(*special))
             special++;
