@@ -39,8 +39,7 @@ static struct feed *first_selecting(struct tracker *tracker, const char *path, u
     return NULL;
 }
 
-/* logrotate leaves ".." to the kernel, which goes up from where a link leads. A user's link is not followed.
- */
+/* logrotate leaves ".." to the kernel, which goes up from where a link leads. Not so for a user's link. */
 static char *path_in_olddir(const char *live_path, const char *olddir)
 {
     AUTO_FREE char *folder = xasprintf("%.*s", SPAN_ARG(path_folder(*olddir == '/' ? "" : live_path)));
