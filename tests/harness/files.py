@@ -160,6 +160,7 @@ def copy_and_truncate(path, suffix=".1"):
 
 
 def configure_logrotate(pipe, path, *directives):
+    """Replaces the file in one step: a running agent may read it at any moment."""
     config = pipe.home / "logrotate.conf"
     config.with_suffix(".new").write_text("\n".join([f"{path} {{", "rotate 100", *directives, "}\n"]))
     config.with_suffix(".new").chmod(0o644)
